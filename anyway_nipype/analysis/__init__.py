@@ -1,0 +1,1 @@
+"""The group-level steps as plain functions from folders to folders."""

@@ -1,0 +1,1 @@
+"""The anyway and anyway-nipype commands."""

@@ -1,0 +1,1 @@
+"""Finding files, participants, the configuration and extracted features."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: reduction, densities, linkage, solvers and estimators."""

@@ -1,0 +1,1 @@
+"""Thin Nipype interfaces: load, call one plain function, save."""

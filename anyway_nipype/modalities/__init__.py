@@ -1,0 +1,1 @@
+"""One module a kind of data: reading, masking, extraction and its feature space."""

@@ -1,0 +1,1 @@
+"""The paper's scenarios, their scores and simulated BIDS data sets."""

@@ -1,0 +1,1 @@
+"""Which links are real: held-out linkage, permutations, stability and associations."""

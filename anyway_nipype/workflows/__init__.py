@@ -1,0 +1,1 @@
+"""Workflow factories and running them under a plugin."""
