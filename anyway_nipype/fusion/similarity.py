@@ -1,0 +1,20 @@
+"""Correlations between sets of components, and their one-to-one match."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Rows centred and of unit length, so that their dot products are correlations."""
+    centred = rows - rows.mean(axis=-1, keepdims=True)
+    return centred / np.linalg.norm(centred, axis=-1, keepdims=True)
+
+
+def row_correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return unit_rows(first) @ unit_rows(second).T
+
+
+def best_matches(correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each matched row, its column and their |r|, under the best one-to-one match."""
+    rows, columns = linear_sum_assignment(np.abs(correlations), maximize=True)
+    return columns, np.abs(correlations[rows, columns])
