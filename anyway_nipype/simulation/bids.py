@@ -1,0 +1,177 @@
+"""A simulated BIDS data set with grey matter, an fMRI contrast and an ERP whose links are known."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+from rich.console import Console
+from rich.progress import track
+
+from anyway_nipype.dataset.tsv import write_tsv
+from anyway_nipype.errors import OutputError, UsageError
+from anyway_nipype.simulation import sources
+from anyway_nipype.simulation.scenarios import linked_loadings
+
+TRUTH = Path("sourcedata", "truth")  # BIDS tools, ours too, do not look for data there
+SNR_DB = 5
+LINK_R = (0.55, 0.8)
+
+
+@dataclass(frozen=True)
+class Planted:
+    """One modality: a subject's data is mean + loadings @ sources + white noise."""
+
+    mean: np.ndarray
+    sources: np.ndarray
+    loadings: np.ndarray
+
+    def draw(self, subject: int, rng: np.random.Generator) -> np.ndarray:
+        noise = np.sqrt(np.sum(self.sources**2) / self.mean.size / 10 ** (SNR_DB / 10))
+        signal = np.tensordot(self.loadings[subject], self.sources, 1)
+        return self.mean + signal + rng.normal(0, noise, self.mean.shape)
+
+
+def simulate_dataset(
+    bids_dir: Path, n_subjects: int = 120, seed: int = 0, resolution: float | None = None, raw: bool = False
+) -> Path:
+    """Write the data set and its ground truth; do nothing if `bids_dir` already holds this very one.
+
+    `resolution` is in millimetres: 4 by default, or 8 with `raw`, which writes raw EEG and preprocessed
+    BOLD in place of ERPs and contrast maps.
+    """
+    bids_dir = Path(bids_dir)
+    resolution = (8 if raw else 4) if resolution is None else resolution
+    if not (1 <= n_subjects <= 100_000 and 1 <= resolution <= 20 and seed >= 0):
+        raise UsageError("Simulate 1 to 100,000 subjects, at a resolution of 1 to 20 mm, with a seed >= 0.")
+    settings = {"subjects": n_subjects, "seed": seed, "resolution": resolution, "raw": raw}
+    try:
+        _claim(bids_dir, settings)
+        if not (bids_dir / "participants.json").exists():  # written last
+            _write_dataset(bids_dir, n_subjects, np.random.default_rng(seed), resolution, raw)
+    except OSError as error:
+        raise OutputError(f"Cannot write {bids_dir}: {error.strerror}. Choose another folder.") from error
+    return bids_dir
+
+
+def _claim(root: Path, settings: dict[str, Any]) -> None:
+    """Refuse a folder that holds anything but this simulation, finished or not."""
+    record = root / TRUTH / "simulation.json"
+    if record.exists() and json.loads(record.read_text()) == settings:
+        return
+    if root.exists() and any(root.iterdir()):
+        raise OutputError(f"{root} holds other data, which is left alone. Simulate into a new folder.")
+    _write_json(record, settings)
+
+
+def _write_dataset(root: Path, n: int, rng: np.random.Generator, resolution: float, raw: bool) -> None:
+    anatomy, info = sources.Anatomy.at(resolution), sources.eeg_info()
+    planted = _plant(anatomy, info, n, rng)
+    subjects = [f"sub-{index + 1:0{max(3, len(str(n)))}d}" for index in range(n)]
+    participants = _participants(subjects, planted, rng)
+    t1 = anatomy.to_image(200 * anatomy.t1.get_fdata()[anatomy.brain], np.uint8)
+    console = Console(stderr=True)
+    for index in track(range(n), "Simulating", console=console, disable=not console.is_terminal):
+        subject, derivatives = subjects[index], root / "derivatives"
+        grey, contrast, erp = (modality.draw(index, rng) for modality in planted.values())
+        t1.to_filename(_file(root, subject, "anat", "T1w.nii.gz"))
+        name = f"space-{sources.TEMPLATE}_label-GM_probseg.nii.gz"
+        anatomy.to_image(grey.clip(0, 1)).to_filename(_file(derivatives / "fmriprep", subject, "anat", name))
+        if raw:
+            from anyway_nipype.simulation import recordings
+
+            recordings.write_bold(root, subject, anatomy, contrast, rng)
+            recordings.write_eeg(root, subject, info, erp, rng)
+        else:
+            name = f"task-oddball_space-{sources.TEMPLATE}_contrast-targetMinusStandard_stat-effect_statmap"
+            file = _file(derivatives / "nilearn", subject, "", f"{name}.nii.gz")
+            anatomy.to_image(contrast).to_filename(file)
+            file = _file(derivatives / "mne-bids-pipeline", subject, "eeg", "task-oddball_ave.fif")
+            _write_evokeds(file, info, {"target": erp})
+    _write_truth(root / TRUTH, subjects, planted, anatomy, info)
+    _write_metadata(root, participants)
+
+
+def _plant(anatomy: sources.Anatomy, info: mne.Info, n: int, rng: np.random.Generator) -> dict[str, Planted]:
+    grey = 0.08 * anatomy.sources(sources.GM_CENTRES)  # probability
+    contrast = 0.5 * anatomy.sources(sources.CONTRAST_CENTRES)  # percent signal change
+    erp = 2e-6 * sources.erp_sources(info)  # volts
+    loadings = linked_loadings(n, [len(grey), len(contrast), len(erp)], rng, r_range=LINK_R)
+    return {
+        "gm": Planted(0.04 + 0.7 * anatomy.grey_matter, grey, loadings[0]),
+        "contrast": Planted(contrast.sum(axis=0), contrast, loadings[1]),
+        "erp": Planted(2 * erp.sum(axis=0), erp, loadings[2]),
+    }
+
+
+def _participants(subjects: list[str], planted: dict[str, Planted], rng: np.random.Generator) -> pd.DataFrame:
+    """Patients load lower on the first link, and the unlinked grey-matter source falls with age."""
+    n = len(subjects)
+    first_link = np.mean([modality.loadings[:, 0] for modality in planted.values()], axis=0)
+    age = 45 - 7 * planted["gm"].loadings[:, -1] + rng.normal(0, 7, n)
+    return pd.DataFrame(
+        {
+            "participant_id": subjects,
+            "age": age.clip(18, 85).round().astype(int),
+            "sex": rng.choice(["F", "M"], n),
+            "site": rng.choice(["north", "south", "west"], n),
+            "group": np.where(first_link + rng.normal(0, 0.8, n) < 0, "patient", "control"),
+        }
+    )
+
+
+def _write_truth(
+    folder: Path, subjects: list[str], planted: dict[str, Planted], anatomy: sources.Anatomy, info: mne.Info
+) -> None:
+    for name, modality in planted.items():
+        columns = [f"source{index + 1}" for index in range(len(modality.sources))]
+        loadings = pd.DataFrame(modality.loadings, pd.Index(subjects, name="participant_id"), columns)
+        write_tsv(loadings.reset_index(), folder / f"{name}_loadings.tsv")
+        if name == "erp":
+            waves = dict(zip(columns, modality.sources, strict=True))
+            _write_evokeds(folder / "erp_sources-ave.fif", info, waves)
+        else:
+            anatomy.to_image(modality.sources).to_filename(folder / f"{name}_sources.nii.gz")
+
+
+def _write_metadata(root: Path, participants: pd.DataFrame) -> None:
+    common = {"BIDSVersion": "1.10.0", "GeneratedBy": [{"Name": "anyway-nipype"}], "License": "CC0"}
+    description = {"Name": "Simulated oddball study", "DatasetType": "raw", **common}
+    _write_json(root / "dataset_description.json", description)
+    for tool in (root / "derivatives").iterdir():
+        description = {"Name": f"Simulated {tool.name} outputs", "DatasetType": "derivative", **common}
+        _write_json(tool / "dataset_description.json", description)
+    (root / "README").write_text(
+        "Simulated by anyway-nipype; no person was scanned. Grey matter, fMRI and EEG share four links.\n"
+        f"The true sources and loadings are in {TRUTH.as_posix()}. Every T1w image is the MNI template.\n"
+    )
+    write_tsv(participants, root / "participants.tsv")
+    columns = {
+        "age": {"Description": "Age", "Units": "year"},
+        "sex": {"Description": "Sex", "Levels": {"F": "female", "M": "male"}},
+        "site": {"Description": "Site of acquisition"},
+        "group": {"Description": "Diagnosis; patients load lower on the first link"},
+    }
+    _write_json(root / "participants.json", columns)
+
+
+def _write_evokeds(file: Path, info: mne.Info, waves: dict[str, np.ndarray]) -> None:
+    evokeds = [
+        mne.EvokedArray(wave, info, sources.TIMES[0], comment=name, nave=40, verbose="error")
+        for name, wave in waves.items()
+    ]
+    mne.write_evokeds(file, evokeds, overwrite=True, verbose="error")
+
+
+def _file(root: Path, subject: str, datatype: str, name: str) -> Path:
+    folder = root / subject / datatype
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{subject}_{name}"
+
+
+def _write_json(file: Path, content: dict[str, Any]) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(content, indent=2) + "\n")

@@ -1,0 +1,72 @@
+"""An oddball task recorded as raw EEG and as preprocessed BOLD, for a subject whose responses are known."""
+
+import json
+from pathlib import Path
+
+import mne
+import numpy as np
+import pandas as pd
+from mne_bids import BIDSPath, write_raw_bids
+from nilearn.glm.first_level import compute_regressor
+
+from anyway_nipype.dataset.tsv import write_tsv
+from anyway_nipype.simulation.sources import SAMPLING_RATE, TEMPLATE, TIMES, Anatomy
+
+CONDITIONS = ("standard", "target")
+N_TRIALS = 24  # of each condition
+N_SCANS = 64
+REPETITION_TIME = 2.0
+MOTION = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]
+
+
+def write_eeg(root: Path, subject: str, info: mne.Info, erp: np.ndarray, rng: np.random.Generator) -> None:
+    """A BrainVision recording in which targets evoke `erp` (channels x times, volts) and standards nothing."""
+    labels = rng.permutation(np.repeat(CONDITIONS, N_TRIALS))
+    onsets = 200 + np.cumsum(rng.integers(len(TIMES) + 5, len(TIMES) + 25, len(labels)))
+    data = rng.normal(0, 1e-6, (len(erp), onsets[-1] + 300))
+    for start in onsets[labels == "target"] + round(TIMES[0] * SAMPLING_RATE):
+        data[:, start : start + len(TIMES)] += erp
+    raw = mne.io.RawArray(data, info, verbose="error")
+    raw.info["line_freq"] = 50
+    raw.set_annotations(mne.Annotations(onsets / SAMPLING_RATE, 0, labels))
+    path = BIDSPath(subject.removeprefix("sub-"), task="oddball", datatype="eeg", root=root)
+    write_raw_bids(raw, path, format="BrainVision", allow_preload=True, overwrite=True, verbose="error")
+
+
+def write_bold(
+    root: Path, subject: str, anatomy: Anatomy, contrast: np.ndarray, rng: np.random.Generator
+) -> None:
+    """fMRIPrep's files for a run in which target minus standard is `contrast`, in percent signal change."""
+    events = pd.DataFrame({"onset": 6.0 + 20 * np.arange(6), "duration": 10.0})
+    events["trial_type"] = np.tile(rng.permutation(CONDITIONS), 3)
+    standard, target = (_regressor(events[events.trial_type == name]) for name in CONDITIONS)
+    confounds = _confounds(rng)
+    percent = np.outer(standard + target, 0.3 * anatomy.grey_matter) + np.outer(target, contrast)
+    percent += np.outer(confounds.trans_z, 1 - anatomy.grey_matter) + rng.normal(0, 0.1, percent.shape)
+    bold = anatomy.to_image(np.rint(2000 * (1 + percent / 100)), np.int16)
+    bold.header.set_zooms((*bold.header.get_zooms()[:3], REPETITION_TIME))
+
+    raw, derived = root / subject / "func", root / "derivatives" / "fmriprep" / subject / "func"
+    for folder in raw, derived:
+        folder.mkdir(parents=True, exist_ok=True)
+    run = f"{subject}_task-oddball"
+    write_tsv(events, raw / f"{run}_events.tsv")
+    write_tsv(confounds, derived / f"{run}_desc-confounds_timeseries.tsv")
+    stem = derived / f"{run}_space-{TEMPLATE}"
+    bold.to_filename(f"{stem}_desc-preproc_bold.nii.gz")
+    anatomy.to_image(np.ones_like(contrast), np.uint8).to_filename(f"{stem}_desc-brain_mask.nii.gz")
+    sidecar = {"RepetitionTime": REPETITION_TIME, "TaskName": "oddball", "SliceTimingCorrected": False}
+    Path(f"{stem}_desc-preproc_bold.json").write_text(json.dumps(sidecar, indent=2))
+
+
+def _regressor(events: pd.DataFrame) -> np.ndarray:
+    condition = [events.onset, events.duration, np.ones(len(events))]
+    return compute_regressor(np.array(condition), "glover", REPETITION_TIME * np.arange(N_SCANS))[0][:, 0]
+
+
+def _confounds(rng: np.random.Generator) -> pd.DataFrame:
+    scale = np.repeat([0.05, 0.001], 3)  # millimetres, then radians
+    table = pd.DataFrame(rng.normal(0, scale, (N_SCANS, 6)), columns=MOTION)
+    table["framewise_displacement"] = table.diff().abs() @ np.repeat([1, 50], 3)
+    table[["csf", "white_matter"]] = rng.normal(2000, 1, (N_SCANS, 2))
+    return table.round(6)

@@ -1,0 +1,59 @@
+"""How well an analysis of a simulated BIDS data set recovered what was planted in it."""
+
+from pathlib import Path
+
+import mne
+import numpy as np
+from nilearn import image, masking
+from scipy.interpolate import make_interp_spline
+
+from anyway_nipype.analysis.results import ModalityResult, load_results
+from anyway_nipype.dataset.tsv import read_tsv
+from anyway_nipype.errors import DataError
+from anyway_nipype.modalities import FeatureSpace
+from anyway_nipype.modalities.evoked import EvokedSpace
+from anyway_nipype.modalities.volume import VolumeSpace
+from anyway_nipype.simulation.bids import TRUTH
+from anyway_nipype.simulation.scores import Scores, score
+
+
+def score_outputs(bids_dir: Path, output_dir: Path) -> Scores:
+    """Score the fit in `output_dir`. Arrays in the result follow the order of the fit's modalities."""
+    truth = Path(bids_dir) / TRUTH
+    modalities = load_results(Path(output_dir)).modalities
+    subjects = sorted(set.intersection(*(set(modality.loadings.index) for modality in modalities)))
+    true_sources, true_loadings = [], []
+    for modality in modalities:
+        name, sources = _closest_truth(modality, truth)
+        table = read_tsv(truth / f"{name}_loadings.tsv").set_index("participant_id")
+        true_sources.append(sources)
+        true_loadings.append(table.loc[subjects].to_numpy(float))
+    loadings = [modality.loadings.loc[subjects].to_numpy() for modality in modalities]
+    return score(true_sources, true_loadings, [modality.components for modality in modalities], loadings)
+
+
+def _closest_truth(modality: ModalityResult, truth: Path) -> tuple[str, np.ndarray]:
+    """Users name modalities as they like, so tell them apart by their content."""
+    candidates = _true_sources(modality.space, truth)
+    if not candidates:
+        raise DataError(f"{truth} has no ground truth for modality '{modality.name}'.")
+    n = len(modality.components)
+    return max(
+        candidates.items(), key=lambda item: np.sum(np.corrcoef(modality.components, item[1])[:n, n:] ** 2)
+    )
+
+
+def _true_sources(space: FeatureSpace, truth: Path) -> dict[str, np.ndarray]:
+    """The planted sources of this kind of space, as rows over its features."""
+    if isinstance(space, VolumeSpace):
+        mask = space.mask_img
+        return {
+            name: masking.apply_mask(image.resample_to_img(truth / f"{name}_sources.nii.gz", mask), mask)
+            for name in ("gm", "contrast")
+        }
+    if isinstance(space, EvokedSpace):
+        evokeds = mne.read_evokeds(truth / "erp_sources-ave.fif", verbose="error")
+        waves = np.array([evoked.get_data(space.info.ch_names) for evoked in evokeds])
+        resampled = make_interp_spline(evokeds[0].times, waves, k=1, axis=2)(space.times)
+        return {"erp": resampled.reshape(len(waves), -1)}
+    return {}
