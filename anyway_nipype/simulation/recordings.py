@@ -20,7 +20,7 @@ MOTION = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]
 
 
 def write_eeg(root: Path, subject: str, info: mne.Info, erp: np.ndarray, rng: np.random.Generator) -> None:
-    """A BrainVision recording in which targets evoke `erp` (channels x times, volts) and standards nothing."""
+    """A BrainVision recording in which only targets evoke a response: `erp`, channels x times in volts."""
     labels = rng.permutation(np.repeat(CONDITIONS, N_TRIALS))
     onsets = 200 + np.cumsum(rng.integers(len(TIMES) + 5, len(TIMES) + 25, len(labels)))
     data = rng.normal(0, 1e-6, (len(erp), onsets[-1] + 300))
