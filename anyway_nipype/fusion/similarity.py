@@ -1,5 +1,7 @@
 """Correlations between sets of components, and their one-to-one match."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -18,3 +20,10 @@ def best_matches(correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each matched row, its column and their |r|, under the best one-to-one match."""
     rows, columns = linear_sum_assignment(np.abs(correlations), maximize=True)
     return columns, np.abs(correlations[rows, columns])
+
+
+def link_correlations(loadings: Sequence[np.ndarray]) -> np.ndarray:
+    """K x M x M, from each modality's N x C loadings."""
+    n_links = min(part.shape[1] for part in loadings)
+    links = unit_rows(np.stack([part[:, :n_links].T for part in loadings], axis=1))
+    return links @ links.mT
