@@ -1,0 +1,67 @@
+"""The one configuration behind the flags, the TOML file and the Python API."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ConfigDict
+
+from anyway_nipype.dataset.analysis_options import AnalysisOptions
+from anyway_nipype.dataset.input_options import InputOptions
+from anyway_nipype.dataset.run_options import RunOptions
+from anyway_nipype.errors import UsageError
+from anyway_nipype.modalities.checks import read_text, validated
+
+MODALITY_PATHS = ("source", "subject_list", "mask", "events", "confounds_file")
+
+
+class Config(InputOptions, AnalysisOptions, RunOptions):
+    model_config = ConfigDict(extra="forbid")
+
+
+def load_config(toml: Path | None = None, **overrides: Any) -> Config:
+    """Read `toml`, if any, and lay `overrides` over it; a modality is overridden key by key."""
+    settings = _read_toml(Path(toml)) if toml else {}
+    overrides = _anchored({key: value for key, value in overrides.items() if value is not None}, Path.cwd())
+    modalities = settings.get("modalities", {})
+    for name, keys in overrides.get("modalities", {}).items():
+        modalities[name] = modalities.get(name, {}) | keys
+    where = f"{toml} or the flags" if toml else "the options"
+    return validated(Config, settings | overrides | {"modalities": modalities}, where)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f'{path} is not valid TOML: {error}. Write key = value, with text in straight quotes ("...") '
+            "and / in paths."
+        ) from None
+    return _anchored(settings, path.absolute().parent)
+
+
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Spell keys with underscores, and make every path absolute."""
+    paths = [name for name, field in Config.model_fields.items() if _holds_paths(field.annotation)]
+    settings = _anchor_keys(settings, paths, folder)
+    modalities = settings.get("modalities", {})
+    if not isinstance(modalities, dict) or not all(isinstance(keys, dict) for keys in modalities.values()):
+        raise UsageError("Give each modality a table of its own, headed [modalities.NAME].")
+    anchored = {name: _anchor_keys(keys, MODALITY_PATHS, folder) for name, keys in modalities.items()}
+    return settings | {"modalities": anchored}
+
+
+def _anchor_keys(table: dict[str, Any], paths: Any, folder: Path) -> dict[str, Any]:
+    table = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    return {key: _absolute(value, folder) if key in paths else value for key, value in table.items()}
+
+
+def _absolute(value: Any, folder: Path) -> Any:
+    if isinstance(value, list | tuple):
+        return [_absolute(item, folder) for item in value]
+    return str(folder / Path(value).expanduser()) if isinstance(value, str | Path) else value
+
+
+def _holds_paths(annotation: Any) -> bool:
+    return annotation is Path or any(_holds_paths(inner) for inner in get_args(annotation))

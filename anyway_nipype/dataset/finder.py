@@ -1,0 +1,179 @@
+"""Finding one modality's files, in a BIDS folder or from its sources."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from anyway_nipype.dataset import discovery, sources
+from anyway_nipype.dataset.input_options import InputOptions
+from anyway_nipype.dataset.inventory import ModalityInventory, Stack
+from anyway_nipype.dataset.names import File, matches
+from anyway_nipype.dataset.selection import Selection
+from anyway_nipype.dataset.tree import Companions, Tree, record
+from anyway_nipype.errors import DataError, NothingSelectedError, UsageError
+from anyway_nipype.modalities import KINDS, modality_class
+from anyway_nipype.modalities.base import Modality, Record
+from anyway_nipype.modalities.checks import some, suggestion, validated
+from anyway_nipype.modalities.identifiers import label, refuse_near_misses
+
+INHERITED = ("space", "smoothing_fwhm", "resolution", "missing_values")
+
+
+@dataclass
+class Found:
+    """One modality's files, by subject label: IDs get their common spelling once all modalities are known."""
+
+    modality: Modality
+    chosen: list[str]
+    prefixed: bool
+    labels: list[str] = field(default_factory=list)
+    files: dict[str, list[Record]] = field(default_factory=dict)
+    stacks: list[tuple[Record, list[str]]] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    cautions: list[str] = field(default_factory=list)
+
+    def samples(self) -> list[list[Record]]:
+        return list(self.files.values()) or [[stack for stack, _ in self.stacks]]
+
+    def inventory(self, prefix: str) -> ModalityInventory:
+        return ModalityInventory(
+            options={},
+            subjects=[prefix + subject for subject in self.labels],
+            files={prefix + subject: records for subject, records in self.files.items()},
+            stacks=[Stack(record=stack, subjects=[prefix + s for s in ids]) for stack, ids in self.stacks],
+            option_files=[record(value) for _, value in self.modality if isinstance(value, Path)],
+            chosen=self.chosen,
+            cautions=self.cautions,
+        )
+
+
+class Finder:
+    def __init__(self, options: InputOptions) -> None:
+        self.options = options
+        self.wanted = set(map(label, options.participant_label))
+        root = options.bids_dir and options.bids_dir.absolute()
+        self.tree = Tree(root, [folder.absolute() for folder in options.derivatives]) if root else None
+        self.companions = Companions(root)
+        self.filters = discovery.read_filter_file(options.bids_filter_file)
+        self.files = discovery.apply_filter_file(self.tree.files, self.filters) if self.tree else []
+
+    def require_wanted(self, labels: set[str], where: str) -> None:
+        if unknown := self.wanted - labels:
+            refuse_near_misses(unknown, labels, "--participant-label", where)
+            raise NothingSelectedError(
+                f"--participant-label {some(sorted(unknown))}: no such subject in {where}."
+            )
+
+    def find(self, name: str, keys: dict[str, Any], stored: dict[str, Any] | None = None) -> Found:
+        """`stored` are a model's options, which take the place of the run's own."""
+        given = keys.get("source") or []
+        patterns = [str(source) for source in (given if isinstance(given, list | tuple) else [given])]
+        files = [
+            File(file.path, file.entities | {"source": str(number)})
+            for number, pattern in enumerate(patterns)
+            for file in sources.expand(pattern, keys, name)
+        ]
+        modality = self._modality(name, keys | {"source": patterns}, files, stored)
+        if patterns:
+            files = [file for file in files if matches(file.entities, modality.filters)]
+        else:
+            files = discovery.of_kind(self.files, modality.kind, modality.filters)
+        if not files:
+            raise self._nothing(name, modality.default_filters | modality.filters, patterns)
+        prefixed = any("sub-{subject}" in pattern for pattern in patterns)
+        found = Found(
+            modality, [key for key, value in (keys | {"kind": True}).items() if value != {}], prefixed
+        )
+        if all("subject" in file.entities for file in files):
+            self._by_subject(name, found, files)
+        else:
+            self._stacked(name, found, files)
+        return found
+
+    def _nothing(self, name: str, filters: dict[str, Any], patterns: list[str]) -> NothingSelectedError:
+        where = self.tree.overview() if self.tree and not patterns else f"Looked at {some(patterns)}."
+        return NothingSelectedError(
+            f"No file of {name!r} has {some(f'{k}={v}' for k, v in filters.items())}. {where}"
+        )
+
+    def _modality(
+        self, name: str, keys: dict[str, Any], files: list[File], stored: dict[str, Any] | None
+    ) -> Modality:
+        if not (kind := keys.get("kind")):
+            example = (
+                f for f in files or self.files if f.path and matches(f.entities, keys.get("filters", {}))
+            )
+            if (file := next(example, None)) is None:
+                raise self._nothing(name, keys.get("filters", {}), keys["source"])
+            kind = sources.infer_kind(file, keys)
+        if (kind := str(kind).lower()) not in KINDS:
+            raise UsageError(f"{name!r} has the unknown kind {kind!r}. {suggestion(kind, KINDS)}")
+        model = modality_class(kind)
+        inherited = {key: getattr(self.options, key) for key in INHERITED}
+        if stored is not None:
+            same_files = ("filters", "task", "space", "missing_values")
+            inherited |= {key: value for key, value in stored.items() if key not in same_files}
+            inherited["missing_values"] = [*stored.get("missing_values", []), *self.options.missing_values]
+        inherited = {key: value for key, value in inherited.items() if key in model.model_fields}
+        return validated(model, inherited | keys | {"kind": kind}, f"the {kind} modality {name!r}")
+
+    def _among_wanted(self, name: str, labels: set[str]) -> list[str]:
+        if self.wanted and not self.wanted & labels:
+            refuse_near_misses(self.wanted, labels, "--participant-label", repr(name))
+            # A participant-level job may be for someone who lacks this modality.
+            if getattr(self.options, "analysis_level", "group") != "participant":
+                raise NothingSelectedError(
+                    f"{name!r} has none of {some(sorted(self.wanted))}, only {some(sorted(labels))}."
+                )
+        return sorted(labels & self.wanted if self.wanted else labels)
+
+    def _by_subject(self, name: str, found: Found, files: list[File]) -> None:
+        modality = found.modality
+        if modality.subject_list:
+            raise UsageError(f"{name!r} has a file for each subject, so it takes no subject_list.")
+        found.prefixed |= any(file.entities["subject"].startswith("sub-") for file in files)
+        files = [File(f.path, f.entities | {"subject": label(f.entities["subject"])}) for f in files]
+        wanted = set(self._among_wanted(name, {file.entities["subject"] for file in files}))
+        if not wanted:
+            return
+        selection = Selection(
+            name, modality, self.options, [f for f in files if f.entities["subject"] in wanted]
+        )
+        chosen = selection.choose()
+        found.labels, found.reasons, found.cautions = sorted(chosen), selection.reasons, selection.cautions
+        found.files = {
+            subject: [self._record(file, modality) for file in chosen[subject]] for subject in found.labels
+        }
+
+    def _record(self, file: File, modality: Modality) -> Record:
+        companions = self.companions.find(file, modality.companions)
+        for role in modality.companions:
+            if pattern := getattr(modality, role, None):
+                path = Path(
+                    re.sub(r"\{(\w+)\}", lambda field: file.entities.get(field[1], field[0]), pattern)
+                )
+                companions[role] = [path.absolute()]
+        return record(Path(file.path), file.entities, companions)
+
+    def _stacked(self, name: str, found: Found, files: list[File]) -> None:
+        if any("subject" in file.entities for file in files) or (
+            found.modality.subject_list and len(files) > 1
+        ):
+            raise UsageError(
+                f"{name!r} takes either a file for each subject, tables, or one file with a subject_list."
+            )
+        for file in files:
+            stamped = record(Path(file.path), file.entities)
+            if (subjects := found.modality.subjects_in(stamped.path)) is None:
+                raise UsageError(
+                    f"Which subjects does {file.path} hold? Put {{subject}} in the path where the ID stands, or, for "
+                    f"a file that holds them all, give --modality-option {name}.subject_list=FILE."
+                )
+            for earlier, labels in found.stacks:
+                refuse_near_misses(subjects, labels, file.path, str(earlier.path))
+            found.prefixed |= any(subject.startswith("sub-") for subject in subjects)
+            found.stacks.append((stamped, [label(subject) for subject in subjects]))
+        if len({stack.path.resolve() for stack, _ in found.stacks}) < len(files):
+            raise DataError(f"{name!r} names the same file twice: {some(file.path for file in files)}.")
+        found.labels = self._among_wanted(name, {subject for _, labels in found.stacks for subject in labels})

@@ -1,0 +1,124 @@
+"""What gathering found: each modality's options and files, and who was left out."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from anyway_nipype.modalities import modality_class
+from anyway_nipype.modalities.base import Modality, Record
+from anyway_nipype.modalities.checks import some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Exclusion(BaseModel):
+    participant_id: str
+    modality: str
+    reason: str
+
+
+class Stack(BaseModel):
+    """A file that holds many subjects, with the ID of each of its rows or volumes."""
+
+    record: Record
+    subjects: list[str]
+
+
+class ModalityInventory(BaseModel):
+    options: dict[str, Any]
+    subjects: list[str]
+    files: dict[str, list[Record]] = {}  # empty when the data come in stacks: nothing to extract by subject
+    stacks: list[Stack] = []
+    option_files: list[Record] = []  # such as the mask
+    chosen: list[str] = []  # the options that were set or discovered, not inherited or left at their default
+    cautions: list[str] = []
+    estimated_features: int = 0
+
+    @property
+    def kind(self) -> str:
+        return self.options["kind"]
+
+    def modality(self) -> Modality:
+        return modality_class(self.kind).model_validate(self.options)
+
+    def approximate_features(self) -> int:
+        return self.estimated_features
+
+
+class Participants(BaseModel):
+    record: Record
+    id_column: str | None = None
+    missing_values: list[str] = []
+
+
+class Inventory(BaseModel):
+    modalities: dict[str, ModalityInventory]
+    exclusions: list[Exclusion] = []
+    participants: Participants | None = None
+    selection: dict[str, Any] = {}  # the options that chose these files, for `to_toml`
+    notes: list[str] = []
+
+    @property
+    def subjects(self) -> list[str]:
+        """Everyone who has at least one modality."""
+        return sorted({subject for modality in self.modalities.values() for subject in modality.subjects})
+
+    def save(self, file: Path) -> None:
+        Path(file).write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, file: Path) -> "Inventory":
+        return cls.model_validate_json(Path(file).read_bytes())
+
+    def participants_table(self) -> "pd.DataFrame":
+        """Text cells, NaN where missing, for those of the subjects that the table lists."""
+        import pandas as pd
+
+        from anyway_nipype.dataset.participants import read_participants
+
+        if (table := self.participants) is None:
+            return pd.DataFrame(index=pd.Index([], name="participant_id", dtype=object))
+        return read_participants(table.record.path, table.id_column, table.missing_values, self.subjects)
+
+    def describe(self) -> str:
+        everyone, lines = self.subjects, []
+        for name, modality in self.modalities.items():
+            example = (
+                modality.files[modality.subjects[0]] if modality.files else [modality.stacks[0].record]
+            )[0]
+            lines.append(
+                f"{name} ({modality.kind}): {len(modality.subjects)} subjects: {some(modality.subjects, 6)}"
+            )
+            lines.append(f"  from {'files like ' if modality.files else ''}{example.path}")
+            if lacking := sorted(set(everyone) - set(modality.subjects)):
+                lines.append(f"  missing for {some(lacking, 6)}")
+        complete = set(everyone).intersection(*(modality.subjects for modality in self.modalities.values()))
+        lines.append(f"{len(complete)} of {len(everyone)} subjects have every modality.")
+        if absent := sorted({exclusion.participant_id for exclusion in self.exclusions} - set(everyone)):
+            lines.append(f"No usable files for {some(absent, 6)}.")
+        return "\n".join(lines + self.notes)
+
+    def to_toml(self) -> str:
+        """A configuration that selects the same files, with the other keys as comments."""
+        lines = ["# Pass this file with --config. Remove the # before a key to change its default."]
+        lines += [f"{key} = {_toml(value)}" for key, value in self.selection.items()]
+        lines += ['# n_components = "auto"', '# confounds = ["age", "sex"]', "# n_permutations = 1000"]
+        for name, entry in self.modalities.items():
+            changed = {key: value for key, value in entry.options.items() if key in entry.chosen}
+            lines += ["", f"# {len(entry.subjects)} subjects", f"[modalities.{name}]"]
+            lines += [f"{key} = {_toml(value)}" for key, value in changed.items()]
+            lines += [
+                f"# {key} = {_toml(value)}" for key, value in entry.options.items() if key not in changed
+            ]
+        return "\n".join(lines) + "\n"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps("none" if value is None else value, ensure_ascii=False)

@@ -1,0 +1,58 @@
+"""The table of confounds and scores."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anyway_nipype.modalities import identifiers
+from anyway_nipype.modalities.delimited import MISSING, NUMBER, Delimited
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def participant_ids(table: Delimited, id_column: str | None, subjects: list[str]) -> tuple[int, list[str]]:
+    """The ID column, checked against `subjects`. Rows of other people may repeat an ID, as ABIDE's do."""
+    position, listed = identifiers.find_ids(table, id_column, "--participants-id-column", subjects)
+    identifiers.refuse_near_misses(listed, subjects, str(table.path), "the data")
+    wanted = set(map(identifiers.label, subjects))
+    if ours := [subject for subject in listed if identifiers.label(subject) in wanted]:
+        identifiers.require_unique(ours, table.path)
+    return position, listed
+
+
+def read_participants(
+    path: Path, id_column: str | None, missing: list[str], subjects: list[str]
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    table = Delimited(path)
+    position, _ = participant_ids(table, id_column, subjects)
+    spelling = {identifiers.label(subject): subject for subject in subjects}
+    rows = {spelling.get(identifiers.label(cells[position])): cells for _, cells in table.rows()}
+    listed = [subject for subject in subjects if subject in rows]
+    absent = MISSING | {_plain(code) for code in missing}
+    columns = {}
+    for column, name in enumerate(table.header):
+        if name and column != position and table.find(name) == column:
+            cells = [rows[subject][column].replace("\N{MINUS SIGN}", "-") for subject in listed]
+            columns[name] = _with_decimal_points(
+                [None if _plain(cell) in absent else cell for cell in cells], table, column, missing
+            )
+    frame = pd.DataFrame(columns, index=pd.Index(listed, name="participant_id", dtype=object), dtype=object)
+    return frame.where(frame.notna(), float("nan"))
+
+
+def _plain(cell: str) -> str:
+    """One spelling for -9999, -9999.0 and -9999,00."""
+    return repr(float(cell.replace(",", "."))) if NUMBER.fullmatch(cell) else cell.lower()
+
+
+def _with_decimal_points(
+    cells: list[str | None], table: Delimited, column: int, missing: list[str]
+) -> list[str | None]:
+    """Ages such as 12,5 would otherwise pass for categories."""
+    present = [cell for cell in cells if cell is not None]
+    if not any("," in cell for cell in present) or not all(map(NUMBER.fullmatch, present)):
+        return cells
+    table.numbers([column], missing)  # refuses a comma that may separate thousands
+    return [cell and cell.replace(",", ".") for cell in cells]

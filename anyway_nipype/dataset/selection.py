@@ -1,0 +1,180 @@
+"""Narrowing a modality's candidate files to each subject's own, or saying what leaves the choice open."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from anyway_nipype.dataset.input_options import InputOptions
+from anyway_nipype.dataset.names import File, matches
+from anyway_nipype.errors import DataError, NothingSelectedError, UsageError
+from anyway_nipype.modalities.base import Modality
+from anyway_nipype.modalities.checks import some
+
+NATIVE = {
+    "native",
+    "t1w",
+    "t2w",
+    "anat",
+    "func",
+    "bold",
+    "boldref",
+    "orig",
+    "individual",
+    "fsnative",
+    "scanner",
+}
+NATIVE |= {"acpc", "dwi", "pet", "run", "sbref"}
+# Files that differ in one of these don't measure the same thing, even when each subject has just one.
+MUST_AGREE = ("task", "contrast", "stat", "label", "desc", "prefix", "modulated", "node", "feature", "param")
+
+
+class Selection:
+    def __init__(self, name: str, modality: Modality, options: InputOptions, files: list[File]) -> None:
+        self.name, self.modality, self.options, self.files = name, modality, options, files
+        self.reasons: dict[str, str] = {}
+        self.cautions: list[str] = []
+
+    def choose(self) -> dict[str, list[File]]:
+        self._keep(lambda file: bool(file.path), "the manifest gives no file")
+        if tasks := [self.modality.task] if self.modality.task else self.options.task:
+            self._filter({"task": [*tasks, None]}, "task", tasks)
+        self._choose_session()
+        if self.modality.in_template:
+            self._choose_template()
+        self._prefer_variants()
+        self._require_agreement()
+        by_subject = defaultdict(list)
+        for file in self.files:
+            by_subject[file.entities["subject"]].append(file)
+        chosen = {subject: self._one_set(subject, files) for subject, files in by_subject.items()}
+        for entity in ("session", "pipeline"):
+            if len(groups := self._groups(entity, [files[0] for files in chosen.values()])) > 1:
+                self.cautions.append(f"{self.name}: subjects differ in {entity}: {_listed(groups)}.")
+        return chosen
+
+    def _keep(self, wanted: Callable[[File], bool], reason: str) -> None:
+        kept = [file for file in self.files if wanted(file)]
+        if not kept:
+            raise NothingSelectedError(f"No file is left for {self.name!r}: {reason}.")
+        lost = {file.entities["subject"] for file in self.files} - {file.entities["subject"] for file in kept}
+        self.reasons |= dict.fromkeys(lost, reason)
+        self.files = kept
+
+    def _filter(self, filters: dict, entity: str, wanted: list[str]) -> None:
+        if not any(matches(file.entities, filters) for file in self.files):
+            raise NothingSelectedError(
+                f"{self.name!r} has no files of {entity} {some(wanted)}, only of {_listed(self._groups(entity))}. "
+                f"Choose one for it with --modality-option {self.name}.{entity}=VALUE."
+            )
+        self._keep(lambda file: matches(file.entities, filters), f"no file of {entity} {some(wanted)}")
+
+    def _groups(self, entity: str, files: list[File] | None = None) -> dict[str, list[str]]:
+        groups: dict[str, dict[str, None]] = defaultdict(dict)
+        for file in files or self.files:
+            groups[file.entities.get(entity, "none")][file.entities["subject"]] = None
+        return {value: list(subjects) for value, subjects in sorted(groups.items())}
+
+    def _choose_session(self) -> None:
+        sessions = [self.modality.session] if self.modality.session else self.options.session_label
+        if not sessions or list(self._groups("session")) == ["none"]:
+            return
+        # fMRIPrep puts the anatomy of all sessions in sub-01/anat. It serves whoever has no better.
+        served = {
+            file.entities["subject"] for file in self.files if matches(file.entities, {"session": sessions})
+        }
+        self.files = [f for f in self.files if "session" in f.entities or f.entities["subject"] not in served]
+        anatomy = any(file.entities.get("datatype") == "anat" for file in self.files)
+        self._filter({"session": [*sessions, None] if anatomy else sessions}, "session", sessions)
+
+    def _choose_template(self) -> None:
+        assumed, wanted = getattr(self.modality, "assume_space", None), getattr(self.modality, "space", None)
+        if assumed:
+            for file in self.files:
+                if file.entities.get("space", "native") == "native":
+                    file.entities["space"] = assumed
+        stated = any(file.entities.get("space", "native").lower() not in NATIVE for file in self.files)
+
+        def in_template(file: File) -> bool:
+            # In BIDS no space means native space, but nilearn and HALFpipe leave it out of their maps' names.
+            trusted = (
+                self.modality.source or "prefix" in file.entities or file.entities.get("suffix") == "statmap"
+            )
+            by_default = "" if trusted and not stated else "native"
+            return file.entities.get("space", by_default).lower() not in NATIVE
+
+        if not any(map(in_template, self.files)):
+            raise DataError(
+                f"The files of {self.name!r} are in native space, such as {self.files[0].path}. Normalise them to a "
+                "template; if they are in one that their names omit, give it with the option assume_space."
+            )
+        self._keep(in_template, "only files in native space, or whose names give no template")
+        if wanted and stated:
+            template, *modifiers = wanted.replace(":cohort-", "+").split(":")
+            filters = {
+                key: [value, None] for key, _, value in (modifier.partition("-") for modifier in modifiers)
+            }
+            self._filter(filters | {"space": template}, "space", [wanted])
+        if len(groups := self._groups("space")) > 1:
+            raise DataError(
+                f"The files of {self.name!r} are in different templates: {_listed(groups)}. Choose one with "
+                f"--space or --modality-option {self.name}.space=NAME; subjects without it are left out."
+            )
+
+    def _prefer_variants(self) -> None:
+        """Where a tool writes several versions of one result, take the usual one, the same for everybody."""
+        smoothed = "no" if getattr(self.modality, "smoothing_fwhm", None) else "yes"
+        for entity, value in (
+            ("modulated", "yes"),
+            ("smoothed", smoothed),
+            ("suffix", "ave"),
+            ("proc", "clean"),
+        ):
+            if value in (groups := self._groups(entity)) and len(groups) > 1:
+                if entity == "smoothed" and len(groups[value]) < max(map(len, groups.values())):
+                    value = next(other for other in groups if other != value)
+                self._keep(
+                    lambda f, e=entity, v=value: f.entities.get(e) == v, f"no file with {entity} = {value}"
+                )  # type: ignore[misc]
+        # FitLins writes each run's map beside the subject's.
+        pooled = {
+            f.entities["subject"] for f in self.files if "contrast" in f.entities and "run" not in f.entities
+        }
+        if pooled:
+            self._keep(
+                lambda file: "run" not in file.entities, "only single runs' maps, no subject-level one"
+            )
+
+    def _require_agreement(self) -> None:
+        for entity in MUST_AGREE:
+            if len(groups := self._groups(entity)) > 1 and len({value.lower() for value in groups}) > 1:
+                raise UsageError(
+                    f"The files of {self.name!r} differ in {entity}: {_listed(groups)}. {self._remedy(entity, groups)}"
+                )
+
+    def _one_set(self, subject: str, files: list[File]) -> list[File]:
+        if len(files) == 1:
+            return files
+        entities = sorted({key for file in files for key in file.entities})
+        differing = [key for key in entities if len({file.entities.get(key) for file in files}) > 1]
+        parts = {tuple(file.entities.get(key) for key in self.modality.combines) for file in files}
+        open_choices = [key for key in differing if key not in self.modality.combines]
+        if "hemi" in differing and self.modality.source:
+            open_choices = [key for key in open_choices if key == "session"]
+        if not open_choices and len(parts) == len(files):
+            return files
+        entity = "session" if "session" in open_choices else next(iter(open_choices), "source")
+        narrow = "Narrow the pattern, or mark what differs with {session} or {run}."
+        by_name = entity == "source" or (entity == "suffix" and self.modality.source)
+        remedy = narrow if by_name else self._remedy(entity, self._groups(entity, files))
+        raise UsageError(
+            f"Subject {subject} has several files for {self.name!r}: {some((f.path for f in files), 4)}. {remedy}"
+        )
+
+    def _remedy(self, entity: str, groups: dict[str, list[str]]) -> str:
+        flag = {"session": "--session-label", "task": "--task", "pipeline": "--derivatives"}.get(entity)
+        key = entity if entity in ("session", "task") and "none" not in groups else f"filters.{entity}"
+        option = f"--modality-option {self.name}.{key}={next(iter(groups))}"
+        return f"Choose the {entity} ({some(groups)}) with {f'{flag}, or for this modality with ' if flag else ''}{option}."
+
+
+def _listed(groups: dict[str, list[str]]) -> str:
+    return some((f"{value} ({some(subjects, 3)})" for value, subjects in groups.items()), 6)

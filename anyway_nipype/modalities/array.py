@@ -1,0 +1,103 @@
+"""NumPy files: one subjects x features .npy with a subject list, or one .npy a subject."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from anyway_nipype.errors import DataError
+from anyway_nipype.modalities.base import Extract, Fraction, Modality, Record
+from anyway_nipype.modalities.checks import reading
+from anyway_nipype.modalities.cohort import Cohort, GapRule, known
+from anyway_nipype.modalities.space import with_extension
+from anyway_nipype.modalities.table import TableSpace
+
+
+@dataclass(eq=False, kw_only=True)
+class ArraySpace(TableSpace):
+    """A table whose columns are numbered from 0. It is stored, and drawn, as one."""
+
+    stored_as: ClassVar[str] = "array"
+    width: int
+
+    def write(self, rows: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        full = np.full((len(names), self.width), np.nan, np.float32)
+        full[:, self.index] = rows
+        np.save(path := with_extension(stem, ".npy"), full)
+        return [path]
+
+    @property
+    def index(self) -> np.ndarray:
+        return np.array(self.columns).astype(int)
+
+
+class Array(Modality):
+    space_class = ArraySpace
+    extensions = (".npy",)
+    group_options: ClassVar = {"min_coverage"}
+
+    min_coverage: Fraction = 1.0
+
+    def prepare(self, name: str, samples: list[list[Record]]) -> int:
+        path = samples[0][0].path
+        array = _open(path)
+        if not self.subject_list:
+            return array.size
+        listed = len(self.subjects_in(path) or [])
+        if array.ndim < 2 or len(array) != listed:
+            raise DataError(
+                f"{path} has shape {array.shape}, but needs a row for each of the {listed} listed IDs."
+            )
+        return array[0].size
+
+    def extract(self, records: list[Record]) -> Extract:
+        return Extract({}, {"values": np.array(_open(records[0].path), np.float32).ravel()})
+
+    def assemble(self, cohort: Cohort, space: ArraySpace | None) -> ArraySpace:
+        row = _row_reader(*cohort.stacks[0]) if cohort.stacks else lambda s: cohort.load(s, "values")[0]
+        width = space.width if space else len(row(cohort.subjects[0]))
+
+        def read(subject: str) -> tuple[np.ndarray, np.ndarray]:
+            if len(values := row(subject)) != width:
+                raise DataError(
+                    f"{subject} has {len(values)} features in {cohort.name!r}, where {width} are due."
+                )
+            return known(values)
+
+        rule = GapRule(cohort, read, "features", self.min_coverage, 0.5)
+        if space:
+            rule.screen(np.isin(np.arange(width), space.index))
+        else:
+            kept, mean, _ = rule.choose()
+            if not kept.all():
+                cohort.caution(f"left out {np.sum(~kept):,} features that are NaN for most subjects.")
+            columns = np.flatnonzero(kept).astype(str).tolist()
+            space = ArraySpace(columns=columns, width=width, fill=mean[kept], standardize=self.standardize)
+        rule.write(space.index, space.fill)
+        cohort.description.append(f"The array {cohort.name} gave {space.n_features:,} features.")
+        return space
+
+
+def _open(path: Path) -> np.memmap:
+    with reading(path):
+        array = np.load(path, mmap_mode="r")
+    if array.dtype.kind not in "fiub":
+        raise DataError(f"{path} holds {array.dtype}, not real numbers.")
+    return array
+
+
+def _row_reader(record: Record, subjects: list[str]) -> Callable[[str], np.ndarray]:
+    array, rows = _open(record.path), {subject: row for row, subject in enumerate(subjects)}
+
+    def read(subject: str) -> np.ndarray:
+        if not array.flags.c_contiguous:
+            return np.array(array[rows[subject]], np.float32).ravel()
+        # Read, not mapped: pages of a mapped file count against a job's memory limit.
+        offset = array.offset + rows[subject] * array[0].nbytes
+        return np.fromfile(record.path, array.dtype, array[0].size, offset=offset).astype(
+            np.float32, copy=False
+        )
+
+    return read

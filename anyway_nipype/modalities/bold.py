@@ -1,0 +1,206 @@
+"""First-level contrasts from preprocessed BOLD, by nilearn's GLM."""
+
+import json
+import warnings
+from fnmatch import fnmatchcase
+from typing import Any, ClassVar, Literal
+
+import nibabel as nib
+import numpy as np
+from pydantic import Field
+
+from anyway_nipype.errors import DataError
+from anyway_nipype.modalities import nifti
+from anyway_nipype.modalities.base import Extract, Record, Unusable
+from anyway_nipype.modalities.checks import read_text, reading, some
+from anyway_nipype.modalities.cohort import Cohort, known
+from anyway_nipype.modalities.delimited import Delimited
+from anyway_nipype.modalities.events import Events, events_of, resolve, settle
+from anyway_nipype.modalities.volume import Volume, VolumeSpace
+
+_MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+STRATEGIES = {
+    "none": [],
+    "motion": _MOTION,
+    "motion24": [
+        m + term for m in _MOTION for term in ("", "_derivative1", "_power2", "_derivative1_power2")
+    ],
+    "wm_csf": ["white_matter", "csf"],
+    "global": ["global_signal"],
+    "compcor": [f"a_comp_cor_{n:02}" for n in range(6)],
+    "scrub": [],
+}
+
+
+class Bold(Volume):
+    extensions = (".nii.gz", ".nii")
+    default_filters: ClassVar = {"suffix": "bold", "desc": "preproc"}
+    combines = ("run", "direction")
+    companions: ClassVar = {
+        "events": ("events.tsv",),
+        "confounds_file": ("timeseries.tsv", "regressors.tsv"),
+        "sidecar": ("bold.json",),
+        "brain_mask": ("mask.nii.gz", "mask.nii"),
+    }
+
+    contrast: str | None = None
+    events: str | None = None
+    events_column: str | None = None
+    confounds_file: str | None = None
+    confounds: list[str] | None = None
+    t_r: float | None = Field(None, gt=0, le=30)
+    slice_time_ref: float | None = Field(None, ge=0, le=1)
+    hrf_model: Literal["glover", "spm", "glover + derivative", "spm + derivative"] = "glover"
+    high_pass: float = Field(0.01, ge=0, le=0.1)
+    noise_model: Literal["ar1", "ols"] = "ar1"
+    grey_matter: bool | None = False
+    unit: str = "% signal change"
+
+    def prepare(self, name: str, samples: list[list[Record]]) -> int:
+        conditions = (
+            [c for _, events in self._runs(records) for c in events.condition] for records in samples
+        )
+        self.contrast = settle(self.contrast, conditions, name, "contrast")
+        if self.confounds is None:
+            tabled = any(record.companions.get("confounds_file") for records in samples for record in records)
+            self.confounds = ["motion" if tabled else "none"]
+        return super().prepare(name, samples)
+
+    def _runs(self, records: list[Record]) -> list[tuple[Record, Events]]:
+        return [(record, events) for record in records if (events := events_of(record, self.events_column))]
+
+    def extract(self, records: list[Record]) -> Extract:
+        """Fixed effects: the mean effect over the runs that hold every term of the contrast."""
+        if not (runs := self._runs(records)):
+            raise Unusable(f"no events file for {records[0].path.name}")
+        terms = resolve(self.contrast or "", (c for _, events in runs for c in events.condition))
+        usable = [run for run in runs if all(set(found) & set(run[1].condition) for _, _, found in terms)]
+        if not usable:
+            raise Unusable(f"no run holds every condition of {self.contrast!r}")
+        effects = [self._fit_run(record, events, terms) for record, events in usable]
+        grid = nifti.grid_of(effects[0])
+        moved = [
+            nifti.resample(*known(e.get_fdata(dtype=np.float32), True), nifti.grid_of(e), grid)
+            for e in effects
+        ]
+        mean = np.mean([values for values, _ in moved], 0) * np.all([covered for _, covered in moved], 0)
+        extract = self.encode(mean, effects[0])
+        extract.meta["quality"] = {"n_runs": len(usable)}
+        if len(usable) < len(records):
+            extract.meta["cautions"] = [
+                "runs without events for every condition of the contrast were left out"
+            ]
+        return extract
+
+    def _fit_run(self, record: Record, events: Events, terms: list[tuple[str, float, list[str]]]) -> Any:
+        from nilearn.glm.first_level import FirstLevelModel
+
+        with reading(record.path):
+            stored = nifti.load_image(record.path)
+            image = nib.Nifti1Image(
+                np.nan_to_num(np.asarray(stored.dataobj, np.float32), copy=False), stored.affine
+            )
+        if image.ndim != 4 or image.shape[3] < 10:
+            raise DataError(f"{record.path} has shape {image.shape}, which is not a BOLD time series.")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # nilearn remarks on impulse events and on being given a mask
+            design = self._design(record, events, stored)
+            vector = np.zeros(design.shape[1])
+            for _, weight, found in terms:
+                present = [f"condition {name}" for name in found if name in events.condition]
+                vector[design.columns.get_indexer(present)] += weight / len(present)
+            _require_estimable(design.to_numpy(), vector, record)
+            model = FirstLevelModel(
+                mask_img=_brain_mask(record, image), noise_model=self.noise_model, reports=False
+            )
+            return model.fit(image, design_matrices=design).compute_contrast(
+                vector, output_type="effect_size"
+            )
+
+    def _design(self, record: Record, events: Events, image: Any) -> Any:
+        import pandas as pd
+        from nilearn.glm.first_level import make_first_level_design_matrix
+
+        t_r, start = self._timing(record, image)
+        if events.onset.min() > t_r * image.shape[3] or np.median(events.onset) > 3 * t_r * image.shape[3]:
+            raise DataError(
+                f"The events of {record.path} start after its {t_r * image.shape[3]:g} s. Onsets must be in seconds."
+            )
+        names = [f"condition {name}" for name in events.condition]
+        return make_first_level_design_matrix(
+            start + t_r * np.arange(image.shape[3]),
+            pd.DataFrame({"onset": events.onset, "duration": events.duration, "trial_type": names}),
+            hrf_model=self.hrf_model,
+            high_pass=self.high_pass,
+            add_regs=self._confounds(record, image.shape[3]),
+        )
+
+    def _timing(self, record: Record, image: Any) -> tuple[float, float]:
+        """The repetition time, and the time that the first volume stands for."""
+        sidecar: dict[str, Any] = {}
+        for path in record.companions.get("sidecar", []):
+            with reading(path):
+                sidecar |= json.loads(read_text(path))
+        seconds = {"sec": 1, "msec": 1e-3}.get(image.header.get_xyzt_units()[1], 0)
+        t_r = self.t_r or sidecar.get("RepetitionTime") or float(image.header.get_zooms()[3]) * seconds
+        if not isinstance(t_r, int | float) or not 0 < t_r <= 30:
+            raise DataError(
+                f"{record.path} has no repetition time in seconds in its sidecar or header. Set t_r."
+            )
+        if self.slice_time_ref is not None:
+            return t_r, self.slice_time_ref * t_r
+        return t_r, sidecar.get("StartTime", t_r / 2 if sidecar.get("SliceTimingCorrected") else 0)
+
+    def _confounds(self, record: Record, n_volumes: int) -> np.ndarray | None:
+        wanted = self.confounds or ["none"]
+        if wanted == ["none"]:
+            return None
+        if not (files := record.companions.get("confounds_file")):
+            raise Unusable(f"no confounds file for {record.path.name}")
+        table = Delimited(files[-1])
+        names = [name for entry in wanted for name in STRATEGIES.get(entry, [entry])]
+        names += ["non_steady_state_outlier*", *(["motion_outlier*"] if "scrub" in wanted else [])]
+        columns = {table.position(name) for name in names if "*" not in name}
+        columns |= {i for i, column in enumerate(table.header) for name in names if fnmatchcase(column, name)}
+        values = table.numbers(sorted(columns))
+        if len(values) != n_volumes:
+            raise DataError(
+                f"{table.path} has {len(values)} rows, but {record.path} has {n_volumes} volumes."
+            )
+        # Derivatives and framewise displacement start with n/a. Zero after centring is the column's mean.
+        centred = np.nan_to_num(values - np.nanmean(values, 0))
+        return centred[:, centred.any(0)] if centred.any() else None
+
+    def describe(self, cohort: Cohort, space: VolumeSpace) -> None:
+        if self.confounds == ["none"]:
+            cohort.caution("the first-level models have no motion or other confound regressors.")
+        cohort.description.append(
+            f"The contrast {self.contrast} ({cohort.name}) was estimated in each run with nilearn's GLM "
+            f"({self.hrf_model} response, {self.noise_model} noise, {self.high_pass:g} Hz cosine high-pass, "
+            f"confounds: {some(self.confounds or [], 30)}) and averaged over runs."
+        )
+        super().describe(cohort, space)
+
+
+def _require_estimable(design: np.ndarray, vector: np.ndarray, record: Record) -> None:
+    if len(design) <= design.shape[1] or not np.allclose(
+        vector @ np.linalg.pinv(design, 1e-9) @ design, vector, atol=1e-3
+    ):
+        raise Unusable(f"the design of {record.path.name} can't estimate the contrast")
+
+
+def _brain_mask(record: Record, image: Any) -> nib.Nifti1Image:
+    """The voxels that vary, within the run's brain mask or else above a tenth of the robust maximum."""
+    data = np.asarray(image.dataobj)
+    mean = data.mean(3)
+    if files := record.companions.get("brain_mask"):
+        values, mask = nifti.read_map(files[-1])
+        inside = nifti.resample(values, values > 0, nifti.grid_of(mask), nifti.grid_of(image))[1]
+    else:
+        inside = mean > 0.1 * np.percentile(mean, 98)
+    inside &= np.ptp(data, axis=3) > 0
+    if not inside.any():
+        raise Unusable(f"{record.path.name} has no signal")
+    if np.median(mean[inside]) < np.median(data[inside][::50].std(1)):
+        raise DataError(f"{record.path} has had its mean removed. The GLM needs BOLD with its baseline.")
+    return nib.Nifti1Image(inside.astype(np.uint8), image.affine)

@@ -1,0 +1,58 @@
+"""EEG channels: their positions, and rebuilding those that are bad or absent."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+
+def make_info(names: Sequence[str], sfreq: float, positions: np.ndarray) -> Any:
+    """An mne.Info of EEG channels; `positions` are in head coordinates, NaN where unknown."""
+    import mne
+
+    info = mne.create_info(list(names), sfreq, "eeg")
+    placed = {name: xyz for name, xyz in zip(names, positions, strict=True) if np.isfinite(xyz).all()}
+    if placed:
+        montage = mne.channels.make_dig_montage(placed, coord_frame="head")
+        info.set_montage(montage, on_missing="ignore", verbose="error")
+    return info
+
+
+def positions_of(info: Any, montage: str | None = None) -> np.ndarray:
+    """The positions in `montage`, else the file's own, else those of the 10-05 system by name."""
+    own = np.array([channel["loc"][:3] for channel in info["chs"]])
+    own[~own.any(1)] = np.nan
+    if montage is None and np.isfinite(own).any():
+        return own
+    standard = _standard_positions(montage)
+    return np.array([standard.get(name.lower(), np.full(3, np.nan)) for name in info["ch_names"]])
+
+
+@cache
+def _standard_positions(name: str | None) -> dict[str, np.ndarray]:
+    import mne
+
+    name = name or next(
+        n for n in ("colin27_1005", "standard_1005") if n in mne.channels.get_builtin_montages()
+    )
+    with mne.use_log_level("error"):
+        montage = mne.channels.transform_to_head(mne.channels.make_standard_montage(name))
+    return {channel.lower(): xyz for channel, xyz in montage.get_positions()["ch_pos"].items()}
+
+
+def interpolate(data: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Rebuild the rows that hold NaN by spherical splines. Those without a position stay NaN."""
+    import mne
+
+    placed, bad = np.isfinite(positions).all(1), np.isnan(data).any(1)
+    if not (bad & placed).any() or (placed & ~bad).sum() < 4:
+        return data
+    names = np.flatnonzero(placed).astype(str)
+    erp = mne.EvokedArray(
+        np.nan_to_num(data[placed]), make_info(names.tolist(), 1.0, positions[placed]), verbose="error"
+    )
+    erp.info["bads"] = names[bad[placed]].tolist()
+    data = data.copy()
+    data[placed] = erp.interpolate_bads(verbose="error").data
+    return data

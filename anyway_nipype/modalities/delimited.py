@@ -1,0 +1,188 @@
+"""Reading tables as people save them: any separator, titles, blank rows, decimal commas."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from anyway_nipype.errors import DataError, UsageError
+from anyway_nipype.modalities.checks import reading, suggestion
+
+MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "."}
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a decimal or over a thousand
+_SEPARATORS = "\t;,| "
+
+
+class Delimited:
+    """A table whose rows are read lazily. With `headed=None` it has a header if the first row has no number."""
+
+    def __init__(self, path: Path, headed: bool | None = True) -> None:
+        self.path = path
+        with reading(path), path.open(encoding="utf-8-sig") as file:
+            sample = list(islice((line for line in file if line.strip()), 40))
+        if any("\0" in line for line in sample):
+            raise DataError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).")
+        self.separator = max(_SEPARATORS, key=lambda separator: _fit(sample, separator))
+        start = list(islice(self._lines(), 40))
+        if not start:
+            raise DataError(f"{path} is empty.")
+        self._skip, first = _first_table_row(start)
+        if headed is None:
+            headed = not any(NUMBER.fullmatch(cell) for cell in first)
+        self.headed = headed
+        self.header = first if headed else [""] * len(first)
+        self._skip -= not headed
+        if headed and not first[0] and len(first) == 1:
+            raise DataError(f"{path} has no header row.")
+        if (
+            headed
+            and len(start) > 1
+            and all(len(cells) == len(first) + 1 for n, cells in start if n > self._skip)
+        ):
+            self.header = self._with_row_names(first)
+
+    def _with_row_names(self, header: list[str]) -> list[str]:
+        """R's write.table leaves the first column out of the header. A stray decimal comma looks alike."""
+        if self.separator == ",":
+            return header
+        return ["", *header] if any(True for _ in islice(self._lines(), 1, 2)) else header
+
+    def _lines(self) -> Iterator[tuple[int, list[str]]]:
+        with reading(self.path), self.path.open(encoding="utf-8-sig") as file:
+            reader = _reader(file, self.separator)
+            for cells in reader:
+                cells = [cell.strip() for cell in cells]
+                if any(cells) and not (cells[0].startswith("# ") and not any(cells[2:])):
+                    yield reader.line_num, cells
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line number and cells, as many as the header has."""
+        named = len(_trimmed(self.header)) if self.headed else len(self.header)
+        for line, cells in self._lines():
+            if line <= self._skip or (self.headed and cells == self.header):
+                continue
+            if len(cells) < named or any(cells[len(self.header) :]):
+                raise DataError(
+                    f"{self.path}, line {line} ({cells[0]!r}): {len(cells)} cells under {named} columns. Mend or "
+                    "remove the line; a cell that holds the separator, such as a decimal comma, needs quotes."
+                )
+            yield line, (cells + [""] * len(self.header))[: len(self.header)]
+
+    def find(self, name: str) -> int | None:
+        """The position of a column; letter case matters only where it tells two apart."""
+        found = [i for i, column in enumerate(self.header) if column == name]
+        found = found or [i for i, column in enumerate(self.header) if column.lower() == name.lower()]
+        if len(found) > 1:
+            raise DataError(f"{self.path} has {len(found)} columns named {name!r}. Rename or remove one.")
+        return found[0] if found else None
+
+    def position(self, name: str) -> int:
+        if (found := self.find(name)) is None:
+            raise UsageError(f"{self.path} has no column {name!r}. {suggestion(name, self.header)}")
+        return found
+
+    def numbers(
+        self, columns: list[int], missing: Iterable[str] = (), decimal: str | None = None, remedy: str = ""
+    ) -> np.ndarray:
+        """These columns as a rows x columns array, with NaN for missing cells."""
+        parser = NumberParser(self, missing, decimal, remedy)
+        rows = [parser.parse(line, cells, columns) for line, cells in self.rows()]
+        parser.check_marks()
+        return np.array(rows).reshape(len(rows), len(columns))
+
+
+class NumberParser:
+    """Reads rows of numbers, and notices when the file leaves its decimal mark in doubt."""
+
+    def __init__(self, table: Delimited, missing: Iterable[str], decimal: str | None, remedy: str) -> None:
+        self.table, self.decimal, self.remedy = table, decimal, remedy
+        self.missing = MISSING | {code.lower() for code in missing}
+        self.codes = [float(code.replace(",", ".")) for code in self.missing if NUMBER.fullmatch(code)]
+        self.examples: dict[str, str] = {}
+        self.surely_decimal: set[str] = set()
+
+    def parse(self, line: int, cells: list[str], columns: list[int]) -> np.ndarray:
+        chosen = [cells[column] for column in columns]
+        text = "\n".join(chosen).replace("\N{MINUS SIGN}", "-")
+        if self.decimal:
+            text = re.sub(rf"(?<=\d)[{',' if self.decimal == '.' else '.'} '](?=\d{{3}}(?!\d))", "", text)
+        plain = text.replace(",", ".").split("\n") if self.decimal != "." else text.split("\n")
+        for mark in {".", ","} - self.surely_decimal:
+            marked = [cell for cell in chosen if mark in cell and len(cell) > 1] if mark in text else []
+            if marked:
+                self.examples.setdefault(mark, f"{marked[0]!r} on line {line}")
+            if not all(map(_GROUPED.fullmatch, marked)):
+                self.surely_decimal.add(mark)
+        try:
+            values = np.array(["nan" if cell.lower() in self.missing else cell for cell in plain], float)
+        except ValueError:
+            values = None
+        if values is None or len(values) != len(columns) or "_" in text or np.any(np.abs(values) > 1e38):
+            raise self._not_a_number(line, cells, columns, plain)
+        values[np.isin(values, self.codes)] = np.nan
+        return values
+
+    def _not_a_number(self, line: int, cells: list[str], columns: list[int], plain: list[str]) -> DataError:
+        bad = (
+            column
+            for column, cell in zip(columns, plain, strict=False)
+            if cell.lower() not in self.missing
+            and not (NUMBER.fullmatch(cell) and "," not in cell and abs(float(cell)) <= 1e38)
+        )
+        column = next(bad, columns[0])
+        return DataError(
+            f"{self.table.path}, line {line} ({cells[0]}), column {self.table.header[column] or column + 1!r}: "
+            f"{cells[column]!r} is not a number. {self.remedy}".strip()
+        )
+
+    def check_marks(self) -> None:
+        # Semicolons separate cells where the comma is the decimal mark, so 1,234 is no doubt there.
+        doubtful = "," in self.examples and "," not in self.surely_decimal and self.table.separator != ";"
+        if not self.decimal and (doubtful or len(self.examples) == 2):
+            raise DataError(
+                f"{self.table.path}: can't tell decimal marks from thousands separators in "
+                f"{' and '.join(sorted(self.examples.values()))}. Save the numbers with one decimal mark and no "
+                'thousands separator, or, for a table modality, set decimal = "," or ".".'
+            )
+
+
+def _reader(lines: Iterable[str], separator: str) -> "csv._reader":
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((position + 1 for position, cell in enumerate(cells) if cell), default=0)]
+
+
+def _fit(sample: list[str], separator: str) -> tuple[float, int]:
+    """How well a separator splits the lines evenly. Commas and spaces occur inside cells too, so they yield."""
+    try:
+        widths = Counter(len(cells) for cells in _reader(sample, separator))
+    except csv.Error:  # one cell longer than any real one
+        return 0, 0
+    split = sum(count for width, count in widths.items() if width > 1)
+    if split <= len(sample) / 2 and not (split and separator == "\t" and "\t" in sample[0]):
+        return 0, -_SEPARATORS.index(separator)
+    return (1 if separator in "\t;" else split / len(sample) - 0.2 * (separator == " ")), -_SEPARATORS.index(
+        separator
+    )
+
+
+def _first_table_row(start: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
+    """Pass over titles and notes, which fill far fewer cells than the rows below them."""
+    filled = sorted(sum(map(bool, cells)) for _, cells in start)
+    usual = filled[len(filled) // 2]
+    for line, cells in start:
+        count = sum(map(bool, cells))
+        is_corner = not cells[0] and count == usual - 1
+        is_title = count < min(2, usual) or count < usual - 1 or cells[0].lower().startswith("sep=")
+        if is_corner or not is_title:
+            return line, cells
+    return start[0]

@@ -1,0 +1,223 @@
+"""ERPs as channels x times, from averages, epochs or text."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from anyway_nipype.errors import DataError, UsageError
+from anyway_nipype.modalities import erp_files
+from anyway_nipype.modalities.base import Extract, Fraction, Modality, Record, Unusable
+from anyway_nipype.modalities.channels import interpolate, make_info, positions_of
+from anyway_nipype.modalities.checks import some, suggestion
+from anyway_nipype.modalities.cohort import Cohort
+from anyway_nipype.modalities.erp_alignment import align, common_channels, common_times
+from anyway_nipype.modalities.erp_files import MICROVOLT
+from anyway_nipype.modalities.events import matching, resolve, settle
+from anyway_nipype.modalities.space import FeatureSpace, with_extension
+
+
+@dataclass(eq=False, kw_only=True)
+class EvokedSpace(FeatureSpace):
+    """The features are channels x times in C order, in microvolts."""
+
+    kind: ClassVar[str] = "evoked"
+    channels: list[str]
+    times: np.ndarray
+    sfreq: float
+    positions: np.ndarray  # head coordinates in metres, NaN where unknown
+    reference: dict[str, list[float | None]] = field(default_factory=dict)  # its channels and their positions
+    unit: str = "µV"
+
+    @property
+    def n_features(self) -> int:
+        return len(self.channels) * len(self.times)
+
+    @property
+    def info(self) -> Any:
+        return make_info(self.channels, self.sfreq, self.positions)
+
+    def to_evoked(self, row: np.ndarray) -> Any:
+        """In volts, as MNE expects, so that its plots show the row's own numbers as microvolts."""
+        import mne
+
+        data = np.reshape(row, (len(self.channels), -1)).astype(float) * MICROVOLT
+        return mne.EvokedArray(data, self.info, verbose="error").shift_time(self.times[0], relative=False)
+
+    def write(self, rows: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        import mne
+
+        erps = [self.to_evoked(row) for row in np.atleast_2d(rows)]
+        for erp, name in zip(erps, names, strict=True):
+            erp.comment = name
+        mne.write_evokeds(path := with_extension(stem, "_ave.fif"), erps, overwrite=True, verbose="error")
+        return [path]
+
+
+class Evoked(Modality):
+    space_class = EvokedSpace
+    extensions = ("ave.fif", "ave.fif.gz", "epo.fif", "epo.fif.gz", *erp_files.TEXT_EXTENSIONS)
+    default_filters: ClassVar = {"suffix": ["ave", "epo"]}
+    combines = ("run",)
+    group_options: ClassVar = {
+        "channels",
+        "window",
+        "sfreq",
+        "min_trials",
+        "min_coverage",
+        "feature_coverage",
+    }
+
+    condition: str | None = None
+    channels: list[str] = Field([])
+    window: tuple[float, float] | None = None
+    baseline: tuple[float, float] | None = None
+    reference: list[str] | None = None
+    sfreq: float | None = Field(None, gt=0)
+    montage: str | None = None
+    min_trials: int = Field(10, ge=1)
+    min_coverage: Fraction = 0.75
+    feature_coverage: Fraction = 0.9
+    text_sfreq: float | None = Field(None, gt=0)
+    text_tmin: float = 0.0
+
+    @field_validator("window", "baseline")
+    @classmethod
+    def _in_seconds(cls, span: tuple[float, float] | None) -> tuple[float, float] | None:
+        if span and not -30 <= span[0] < span[1] <= 30:
+            raise ValueError("give a start and a later end, in seconds")
+        return span
+
+    @field_validator("montage")
+    @classmethod
+    def _built_in(cls, name: str | None) -> str | None:
+        if name is not None:
+            from mne.channels import get_builtin_montages
+
+            if name not in get_builtin_montages() and not name.startswith("standard_10"):
+                raise ValueError(f"MNE has no such montage. {suggestion(name, get_builtin_montages())}")
+        return name
+
+    def prepare(self, name: str, samples: list[list[Record]]) -> int:
+        first = self.read(samples[0])
+        comments = ([erp.comment for erp in (self.read(s) if i else first)] for i, s in enumerate(samples))
+        self.condition = settle(self.condition, comments, name, "condition", self._matcher(samples[0]))
+        return first[0].data.size if first else 20_000
+
+    def _matcher(self, records: list[Record]) -> Callable[[str, list[str]], list[str]]:
+        averaged = "ave.fif" in records[0].path.name
+        return erp_files.matching_averages if averaged else matching
+
+    def read(self, records: list[Record]) -> list[Any]:
+        """One mne.Evoked for each condition of each run."""
+        return [erp for r in records for erp in erp_files.read_erps(r.path, self.text_sfreq, self.text_tmin)]
+
+    def extract(self, records: list[Record]) -> Extract:
+        erps = self.read(records)
+        terms = resolve(self.condition or "", (erp.comment for erp in erps), self._matcher(records))
+        first = next(erp for erp in erps if erp.comment in terms[0][2])
+        picks = [i for i, kind in enumerate(first.get_channel_types()) if kind == "eeg"]
+        if not picks:
+            raise DataError(f"{records[0].path} has no EEG channels.")
+        names = [first.ch_names[i] for i in picks]
+        positions = positions_of(
+            {"chs": [first.info["chs"][i] for i in picks], "ch_names": names}, self.montage
+        )
+        total, counts, bad = np.zeros((len(names), len(first.times))), [], np.zeros(len(names), bool)
+        for _, weight, found in terms:
+            parts = [erp for erp in erps if erp.comment in found]
+            counts.append(sum(erp.nave for erp in parts))
+            for erp in parts:
+                if not np.array_equal(erp.times, first.times):
+                    raise Unusable("the runs or conditions differ in sampling rate or epoch length")
+                data = _good_rows(erp, names)
+                bad |= np.isnan(data).any(1)
+                total += weight * erp.nave / max(counts[-1], 1) * interpolate(data, positions)
+        if not np.nan_to_num(total).any():
+            raise Unusable("the ERP is flat")
+        good = np.isfinite(total).all(1)
+        meta = {
+            "channels": np.array(names)[good].tolist(),
+            "bad": np.array(names)[bad & good].tolist(),
+            "sfreq": float(first.info["sfreq"]),
+            "span": [float(first.times[0]), float(first.times[-1])],
+            "quality": {"n_trials": int(min(counts))} if self._counts_trials(records, counts) else {},
+        }
+        data = self._baselined(total[good], first.times) / MICROVOLT
+        return Extract(meta, {"data": data.astype(np.float32), "positions": positions[good]})
+
+    def _counts_trials(self, records: list[Record], counts: list[int]) -> bool:
+        """Averages made outside MNE carry its default count of 1."""
+        return max(counts) > 1 or self.kind == "eeg" or erp_files.is_epochs(records[0].path)
+
+    def _baselined(self, data: np.ndarray, times: np.ndarray) -> np.ndarray:
+        if self.baseline is None:
+            return data
+        half = (times[1] - times[0]) / 2
+        within = (times >= self.baseline[0] - half) & (times <= self.baseline[1] + 1e-9)
+        if not within.any():
+            raise UsageError(
+                f"The baseline {self.baseline} lies outside the epoch, {times[0]:g} to {times[-1]:g} s."
+            )
+        return data - data[:, within].mean(1, keepdims=True)
+
+    def assemble(self, cohort: Cohort, space: EvokedSpace | None) -> EvokedSpace:
+        trials = {s: cohort.meta[s]["quality"].get("n_trials", self.min_trials) for s in cohort.subjects}
+        few = {
+            s: f"{n} trials; min_trials is {self.min_trials}"
+            for s, n in trials.items()
+            if n < self.min_trials
+        }
+        cohort.exclude(few)
+        space = space or self._build_space(cohort)
+        align(cohort, space, self.min_coverage)
+        self.describe(cohort, space)
+        return space
+
+    def _build_space(self, cohort: Cohort) -> EvokedSpace:
+        shared = common_channels(cohort, self.feature_coverage)
+        times, sfreq = common_times(cohort, self.window, self.sfreq)
+        spelling = {name.lower(): name for name in shared}
+
+        def named(names: list[str]) -> list[str]:
+            for name in names:
+                if name.lower() not in spelling:
+                    raise UsageError(
+                        f"{cohort.name!r} has no common channel {name!r}. {suggestion(name, shared)}"
+                    )
+            return list(Counter(spelling[name.lower()] for name in names))
+
+        channels = named(self.channels) or list(shared)
+        reference = list(shared) if self.reference == ["average"] else named(self.reference or [])
+        if reference and len({*reference, *channels}) == 1:
+            raise UsageError(f'{cohort.name!r} would be its own reference. Set reference = "none".')
+        return EvokedSpace(
+            channels=channels,
+            times=times,
+            sfreq=sfreq,
+            positions=np.array([shared[name] for name in channels]),
+            reference={name: [None if np.isnan(x) else float(x) for x in shared[name]] for name in reference},
+            standardize=self.standardize,
+        )
+
+    def describe(self, cohort: Cohort, space: EvokedSpace) -> None:
+        reference = (
+            f", referenced to {'the average' if self.reference == ['average'] else some(space.reference)}"
+        )
+        cohort.description.append(
+            f"The ERP {self.condition} ({cohort.name}) was taken at {len(space.channels)} channels from "
+            f"{space.times[0] * 1e3:.0f} to {space.times[-1] * 1e3:.0f} ms at {space.sfreq:g} Hz"
+            f"{reference if space.reference else ''}."
+        )
+
+
+def _good_rows(erp: Any, names: list[str]) -> np.ndarray:
+    """The channels `names`, NaN where one is bad or absent."""
+    rows = {
+        name: row for name, row in zip(erp.ch_names, erp.data, strict=True) if name not in erp.info["bads"]
+    }
+    return np.array([rows.get(name, np.full(len(erp.times), np.nan)) for name in names])

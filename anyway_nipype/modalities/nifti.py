@@ -1,0 +1,133 @@
+"""Reading NIfTI and Analyze images quickly, and moving them between grids."""
+
+import gzip
+import io
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import deflate
+import nibabel as nib
+import numpy as np
+
+from anyway_nipype.errors import DataError
+from anyway_nipype.modalities.checks import reading
+
+
+class Grid(NamedTuple):
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    @property
+    def voxel_size(self) -> np.ndarray:
+        return nib.affines.voxel_sizes(self.affine)
+
+    def __str__(self) -> str:
+        return (
+            f"{'x'.join(map(str, self.shape))} voxels of {'x'.join(f'{v:.3g}' for v in self.voxel_size)} mm"
+        )
+
+    def at_resolution(self, mm: float) -> "Grid":
+        """The same field of view on a lattice through the origin, which every subject then shares."""
+        corners = nib.affines.apply_affine(self.affine, list(product(*((0, n - 1) for n in self.shape))))
+        low, high = np.ceil(corners.min(0) / mm - 1e-3), np.floor(corners.max(0) / mm + 1e-3)
+        shape = tuple(max(int(n), 1) for n in high - low + 1)
+        return Grid(shape, nib.affines.from_matvec(np.eye(3) * mm, low * mm))
+
+
+def load_image(path: Path) -> Any:
+    """Open an image; a .nii.gz is decompressed once, by libdeflate, which also checks its CRC."""
+    if not path.name.lower().endswith(".nii.gz"):
+        return nib.load(path, mmap=False)
+    packed = path.read_bytes()
+    with gzip.open(io.BytesIO(packed)) as start:
+        block = start.read(540)
+    image_class = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(block) else nib.Nifti1Image
+    header = image_class.header_class(block[: image_class.header_class.sizeof_hdr], check=False)
+    size = header.get_data_offset() + np.prod(header.get_data_shape()) * header.get_data_dtype().itemsize
+    # libdeflate takes one gzip member under 4 GB, whose last four bytes give its size.
+    single = int.from_bytes(packed[-4:], "little") == size
+    return image_class.from_bytes(
+        bytes(deflate.gzip_decompress(packed)) if single else gzip.decompress(packed)
+    )
+
+
+def read_map(path: Path) -> tuple[np.ndarray, Any]:
+    """A 3-D float32 array and its image."""
+    with reading(path):
+        image = load_image(path)
+        if (n_volumes := int(np.prod(image.shape[3:]))) > 1:
+            raise DataError(
+                f"{path} holds {n_volumes} volumes, not one map. Give a subject_list if they are subjects, "
+                'or set kind = "bold" if they are a time series.'
+            )
+        return np.asarray(image.dataobj, np.float32).reshape(grid_of(image).shape, order="F"), image
+
+
+def read_stack(path: Path) -> Iterator[tuple[np.ndarray, Any]]:
+    """The volumes of a 4-D image in one pass, one in memory at a time."""
+    with reading(path):
+        image: Any = nib.load(path, mmap=False, keep_file_open=True)
+        for index in range(image.shape[3]):
+            yield np.asarray(image.dataobj[:, :, :, index], np.float32).reshape(image.shape[:3]), image
+
+
+def peek_shape(path: Path) -> tuple[int, ...] | None:
+    """The shape from the header alone. Extraction is what reports a file that can't be read."""
+    try:
+        with reading(path):
+            image: Any = nib.load(path)
+    except DataError:
+        return None
+    return image.shape
+
+
+def grid_of(image: Any) -> Grid:
+    return Grid(tuple(int(n) for n in (*image.shape, 1, 1)[:3]), image.affine)
+
+
+def voxel_mapping(source: Grid, target: Grid) -> tuple[np.ndarray, bool]:
+    """The matrix from target to source voxels, and whether it only flips, swaps and shifts them."""
+    matrix = np.linalg.solve(source.affine, target.affine)
+    whole = matrix.round()
+    exact = np.allclose(matrix[:, 3], whole[:, 3], atol=5e-3) and np.allclose(
+        matrix[:, :3], whole[:, :3], atol=2e-4
+    )
+    return (whole, True) if exact and np.abs(whole[:3, :3]).sum() == 3 else (matrix, False)
+
+
+def resample(
+    values: np.ndarray, covered: np.ndarray, source: Grid, target: Grid
+) -> tuple[np.ndarray, np.ndarray]:
+    """Trilinear interpolation among the covered voxels only, so that gaps don't bleed in as zeros."""
+    from scipy.ndimage import affine_transform
+
+    matrix, exact = voxel_mapping(source, target)
+    moved, weight = (
+        affine_transform(
+            array,
+            matrix,
+            output_shape=target.shape,
+            output=np.float32,
+            order=int(not exact),
+            mode="grid-constant",
+        )
+        for array in (values, covered.astype(np.float32))
+    )
+    return _weighted(moved, weight, weight >= 0.5)
+
+
+def smooth(values: np.ndarray, covered: np.ndarray | None, grid: Grid, fwhm: float) -> np.ndarray:
+    """Gaussian smoothing, among the `covered` voxels only if those are given."""
+    from scipy.ndimage import gaussian_filter
+
+    sigma = fwhm / np.sqrt(8 * np.log(2)) / grid.voxel_size
+    smoothed = gaussian_filter(values, sigma)
+    if covered is None:
+        return smoothed
+    return _weighted(smoothed, gaussian_filter(covered.astype(np.float32), sigma), covered)[0]
+
+
+def _weighted(total: np.ndarray, weight: np.ndarray, covered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.divide(total, weight, out=np.zeros_like(total), where=covered), covered

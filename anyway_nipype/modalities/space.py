@@ -1,0 +1,64 @@
+"""A feature space knows what each column of a matrix is, and turns rows back into files."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anyway_nipype.errors import DataError
+from anyway_nipype.modalities.checks import reading
+
+FORMAT_VERSION = 1
+
+
+@dataclass(eq=False, kw_only=True)
+class FeatureSpace(ABC):
+    """Subclasses are dataclasses whose fields are arrays or plain JSON values."""
+
+    kind: ClassVar[str]
+    unit: str = "a.u."
+    standardize: bool = False
+    fill: np.ndarray | None = None  # the sample's mean, which stands in where a subject has a gap
+
+    @property
+    @abstractmethod
+    def n_features(self) -> int: ...
+
+    @abstractmethod
+    def write(self, rows: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        """Write rows x features as files of this kind, named `stem` plus an extension."""
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays: dict[str, Any] = {k: v for k, v in values.items() if isinstance(v, np.ndarray)}
+        plain = {name: value for name, value in values.items() if name not in arrays}
+        np.savez_compressed(folder / "space.npz", **arrays)
+        header = {
+            "format_version": FORMAT_VERSION,
+            "kind": getattr(self, "stored_as", self.kind),
+            "fields": plain,
+        }
+        (folder / "space.json").write_text(json.dumps(header))
+
+
+def read_fields(folder: Path) -> tuple[str, dict[str, Any]]:
+    with reading(folder / "space.json"):
+        header = json.loads((folder / "space.json").read_bytes())
+        require_known_format(header["format_version"], FORMAT_VERSION, folder)
+    with reading(folder / "space.npz"), np.load(folder / "space.npz") as arrays:
+        return header["kind"], header["fields"] | dict(arrays)
+
+
+def require_known_format(found: int, newest: int, path: Path) -> None:
+    if found > newest:
+        raise DataError(f"{path} was written by a newer release (format {found}). Upgrade anyway-nipype.")
+
+
+def with_extension(stem: Path, extension: str) -> Path:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    return stem.with_name(stem.name + extension)

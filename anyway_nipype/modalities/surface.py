@@ -1,0 +1,206 @@
+"""Scalar maps on a template surface: GIFTI, a file a hemisphere, or CIFTI dscalar."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import nibabel as nib
+import numpy as np
+
+from anyway_nipype.errors import DataError, UsageError
+from anyway_nipype.modalities.base import Extract, Fraction, Modality, Record
+from anyway_nipype.modalities.checks import reading, some
+from anyway_nipype.modalities.cohort import Cohort, GapRule, known
+from anyway_nipype.modalities.space import FeatureSpace, with_extension
+
+GIFTI_STRUCTURES = {"left": "CortexLeft", "right": "CortexRight"}
+
+
+@dataclass(eq=False, kw_only=True)
+class SurfaceSpace(FeatureSpace):
+    """`mask` runs over the left, then the right hemisphere's vertices, or over CIFTI's grayordinates."""
+
+    kind: ClassVar[str] = "surface"
+    mask: np.ndarray
+    vertices: dict[str, int]
+    cifti: np.ndarray | None = None  # the bytes of an empty CIFTI file with the same grayordinates
+    layout: str = ""
+    template: str | None = None
+
+    @property
+    def n_features(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    def to_hemispheres(self, row: np.ndarray) -> dict[str, np.ndarray]:
+        """Each hemisphere's value at every vertex, NaN outside the mask."""
+        full = self._unmask(row)[0]
+        if self.cifti is None:
+            return dict(
+                zip(self.vertices, np.split(full, np.cumsum(list(self.vertices.values()))), strict=False)
+            )
+        hemispheres, axis = {}, self._grayordinates()
+        for side, count in self.vertices.items():
+            here = axis.name == axis.to_cifti_brain_structure_name(GIFTI_STRUCTURES[side])
+            hemispheres[side] = np.full(count, np.nan, np.float32)
+            hemispheres[side][axis.vertex[here]] = full[here]
+        return hemispheres
+
+    def write(self, rows: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        if self.cifti is not None:
+            path = with_extension(stem, ".dscalar.nii")
+            _dscalar(np.nan_to_num(self._unmask(rows)), names, self._grayordinates()).to_filename(path)
+            return [path]
+        maps, paths = [self.to_hemispheres(row) for row in np.atleast_2d(rows)], []
+        for side in self.vertices:
+            arrays = [
+                nib.gifti.GiftiDataArray(np.nan_to_num(values[side]), meta={"Name": name})
+                for values, name in zip(maps, names, strict=True)
+            ]
+            meta = nib.gifti.GiftiMetaData(AnatomicalStructurePrimary=GIFTI_STRUCTURES[side])
+            paths.append(with_extension(stem.with_name(f"hemi-{side[0].upper()}_{stem.name}"), ".func.gii"))
+            nib.GiftiImage(darrays=arrays, meta=meta).to_filename(paths[-1])
+        return paths
+
+    def _unmask(self, rows: np.ndarray) -> np.ndarray:
+        rows = np.atleast_2d(rows)
+        full = np.full((len(rows), len(self.mask)), np.nan, np.float32)
+        full[:, self.mask] = rows
+        return full
+
+    def _grayordinates(self) -> Any:
+        assert self.cifti is not None
+        return nib.Cifti2Image.from_bytes(self.cifti.tobytes()).header.get_axis(1)
+
+
+class Surface(Modality):
+    space_class = SurfaceSpace
+    extensions = (".dscalar.nii", ".gii")
+    combines = ("hemi", "source")
+    in_template = True
+    group_options: ClassVar = {"zero_is_missing", "min_coverage", "feature_coverage", "unit"}
+
+    space: str | None = None
+    assume_space: str | None = None
+    map: str | None = None
+    zero_is_missing: bool = True
+    min_coverage: Fraction = 0.9
+    feature_coverage: Fraction = 0.9
+    unit: str = "a.u."
+
+    def prepare(self, name: str, samples: list[list[Record]]) -> int:
+        return len(self.extract(samples[0]).arrays["values"])
+
+    def extract(self, records: list[Record]) -> Extract:
+        if records[0].path.name.endswith(".dscalar.nii") and len(records) == 1:
+            return self._read_cifti(records[0].path)
+        sides = dict(sorted((self._read_gifti(record) for record in records), key=lambda side: side[0]))
+        if len(sides) < len(records):
+            raise UsageError(f"Expected one file a hemisphere, but found {some(r.path for r in records)}.")
+        vertices = {side: len(values) for side, values in sides.items()}
+        meta = {
+            "vertices": vertices,
+            "layout": ", ".join(f"{n} {side} vertices" for side, n in vertices.items()),
+        }
+        return Extract(meta, {"values": np.concatenate(list(sides.values()))})
+
+    def _read_gifti(self, record: Record) -> tuple[str, np.ndarray]:
+        with reading(record.path):
+            image: Any = nib.load(record.path)
+            if not isinstance(image, nib.GiftiImage) or image.darrays[0].data.squeeze().ndim != 1:
+                raise DataError(f"{record.path} is not a GIFTI map with one value a vertex.")
+        array = image.darrays[self._choose([a.meta.get("Name", "") for a in image.darrays], record.path)]
+        structure = {**array.meta, **image.meta}.get("AnatomicalStructurePrimary", "")
+        side = {"L": "left", "R": "right"}.get(
+            record.entities.get("hemi", structure.removeprefix("Cortex")[:1])
+        )
+        if side is None:
+            raise DataError(
+                f"{record.path} doesn't say which hemisphere it is. Put hemi-L or hemi-R in its name."
+            )
+        return side, np.asarray(array.data, np.float32).ravel()
+
+    def _read_cifti(self, path: Path) -> Extract:
+        with reading(path):
+            image: Any = nib.load(path)
+            maps, axis = image.header.get_axis(0), image.header.get_axis(1)
+            values = np.asarray(image.dataobj[self._choose(list(maps.name), path)], np.float32)
+        names = {side: axis.to_cifti_brain_structure_name(name) for side, name in GIFTI_STRUCTURES.items()}
+        vertices = {side: int(axis.nvertices[name]) for side, name in names.items() if name in axis.nvertices}
+        digest = hashlib.sha256(axis.vertex.tobytes() + axis.voxel.tobytes()).hexdigest()[:8]
+        return Extract(
+            {"vertices": vertices, "layout": f"{len(axis)} grayordinates ({digest})"}, {"values": values}
+        )
+
+    def _choose(self, names: list[str], path: Path) -> int:
+        numbers = [str(position + 1) for position in range(len(names))]
+        if self.map is None and len(names) == 1:
+            return 0
+        if self.map in names or self.map in numbers:
+            return (names if self.map in names else numbers).index(self.map)
+        listed = some(f"{number} {name}".strip() for number, name in zip(numbers, names, strict=True))
+        raise UsageError(f"{path} holds the maps {listed}. Choose one by name or number with the option map.")
+
+    def assemble(self, cohort: Cohort, space: SurfaceSpace | None) -> SurfaceSpace:
+        sides = (
+            set(space.vertices) if space else {h for s in cohort.subjects for h in cohort.meta[s]["vertices"]}
+        )
+        lacking = {s: sides - set(cohort.meta[s]["vertices"]) for s in cohort.subjects}
+        cohort.exclude(
+            {s: f"no map of the {some(sorted(side))} hemisphere" for s, side in lacking.items() if side}
+        )
+        first = cohort.records[cohort.subjects[0]][0]
+        template = first.entities.get("space", self.assume_space)
+        _require_one_mesh(cohort, space, template)
+
+        def read(subject: str) -> tuple[np.ndarray, np.ndarray]:
+            return known(cohort.load(subject, "values")[0], self.zero_is_missing)
+
+        rule = GapRule(cohort, read, "vertices", self.min_coverage, self.feature_coverage)
+        if space:
+            rule.screen(space.mask)
+        else:
+            kept, mean, _ = rule.choose()
+            meta = cohort.meta[cohort.subjects[0]]
+            space = SurfaceSpace(
+                mask=kept,
+                fill=mean[kept],
+                vertices=meta["vertices"],
+                layout=meta["layout"],
+                cifti=_empty_cifti(first.path) if first.path.name.endswith(".dscalar.nii") else None,
+                template=template,
+                unit=self.unit,
+                standardize=self.standardize,
+            )
+        rule.write(np.flatnonzero(space.mask), space.fill)
+        cohort.description.append(
+            f"Surface maps ({cohort.name}) were masked to the {space.n_features:,} vertices with data in at "
+            f"least {self.feature_coverage:.0%} of subjects; remaining gaps took the vertex's mean."
+        )
+        return space
+
+
+def _require_one_mesh(cohort: Cohort, space: SurfaceSpace | None, template: str | None) -> None:
+    meshes = defaultdict(list, {space.layout: ["the model"]} if space else {})
+    for subject in cohort.subjects:
+        meshes[cohort.meta[subject]["layout"]].append(subject)
+    if space and space.template and template and space.template != template:
+        meshes = defaultdict(list, {space.template: ["the model"], template: cohort.subjects})
+    if len(meshes) > 1:
+        listed = some((f"{mesh} in {some(subjects, 3)}" for mesh, subjects in meshes.items()), 4)
+        raise DataError(
+            f"The maps of {cohort.name!r} lie on different meshes: {listed}. Resample them to one."
+        )
+
+
+def _dscalar(rows: np.ndarray, names: Sequence[str], grayordinates: Any) -> nib.Cifti2Image:
+    image = nib.Cifti2Image(rows, (nib.cifti2.ScalarAxis(list(names)), grayordinates))
+    image.nifti_header.set_intent("ConnDenseScalar")
+    return image
+
+
+def _empty_cifti(path: Path) -> np.ndarray:
+    axis = nib.Cifti2Image.from_filename(path).header.get_axis(1)
+    return np.frombuffer(_dscalar(np.zeros((1, len(axis)), np.float32), ["empty"], axis).to_bytes(), np.uint8)

@@ -1,0 +1,199 @@
+"""Tables with a subject in each row, such as FreeSurfer's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import combinations
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from anyway_nipype.errors import DataError, UsageError
+from anyway_nipype.modalities import identifiers
+from anyway_nipype.modalities.base import Fraction, Modality, Record
+from anyway_nipype.modalities.checks import some, suggestion
+from anyway_nipype.modalities.cohort import Cohort, GapRule, known
+from anyway_nipype.modalities.delimited import NUMBER, Delimited
+from anyway_nipype.modalities.space import FeatureSpace, with_extension
+
+# Sums and means of the other columns, and head size: they would outweigh the regions and fake links.
+FREESURFER_SUMMARY = re.compile(
+    r"([lr]h_)?(MeanThickness|WhiteSurfArea|NumVert)(_\w+)?|eTIV|(EstimatedTotal)?IntraCranialVol|ICV"
+    r"|(BrainSeg|SupraTentorial|Mask|TotalGray|SubCortGray|VentricleChoroid)Vol[\w.-]*"
+    r"|([lr]h)?(CortexVol|(Cortical|Cerebral)WhiteMatterVol|SurfaceHoles)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(eq=False, kw_only=True)
+class TableSpace(FeatureSpace):
+    kind: ClassVar[str] = "table"
+    columns: list[str]
+    standardize: bool = True
+
+    @property
+    def n_features(self) -> int:
+        return len(self.columns)
+
+    def write(self, rows: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        """One line a feature, one column a row of `rows`."""
+        import pandas as pd
+
+        from anyway_nipype.modalities.tsv import write_tsv
+
+        frame = pd.DataFrame(np.atleast_2d(rows).T, columns=list(names))
+        frame.insert(0, "feature", self.columns)
+        write_tsv(frame, path := with_extension(stem, ".tsv"))
+        return [path]
+
+
+class _Part(NamedTuple):
+    path: Path
+    subjects: list[str]
+    columns: list[str]
+    values: np.ndarray
+
+
+class Table(Modality):
+    space_class = TableSpace
+    extensions = (".tsv", ".csv", ".txt", ".tab", ".dat", ".table")
+
+    standardize: bool = True
+    columns: list[str] = Field([])
+    exclude_columns: list[str] = Field([])
+    decimal: Literal[".", ","] | None = None
+    missing_values: list[str] = Field([])
+    min_coverage: Fraction = 1.0
+
+    def subjects_in(self, path: Path) -> list[str]:
+        if self.subject_list:
+            raise UsageError(
+                f"{path} is a table, so its IDs belong in one of its columns, not in subject_list."
+            )
+        table = Delimited(path)
+        position, subjects = identifiers.find_ids(table, self.id_column)
+        first = table.header[position]
+        numeric = all(NUMBER.fullmatch(name) for name in table.header[position + 1 :] if name)
+        if numeric and re.search(r"\d", first) and not self.id_column:
+            raise DataError(f"{path} starts with data ({first}). Add a header row that names the columns.")
+        return identifiers.require_unique(subjects, path)
+
+    def prepare(self, name: str, samples: list[list[Record]]) -> int:
+        tables = [Delimited(record.path) for record in samples[0]]
+        header = [column for table in tables for column in table.header]
+        for pattern in self.columns:
+            if not any(_matches(column, [pattern]) for column in header):
+                raise UsageError(f"No column of {name!r} matches {pattern!r}. {suggestion(pattern, header)}")
+        return len(header) - len(tables)
+
+    def assemble(self, cohort: Cohort, space: TableSpace | None) -> TableSpace:
+        columns, values = _join(
+            [self._read(record.path, ids, cohort) for record, ids in cohort.stacks], cohort
+        )
+        rows = dict(zip(cohort.subjects, values, strict=True))
+        rule = GapRule(cohort, lambda s: known(rows[s]), "columns", self.min_coverage, 0.5, labels=columns)
+        if space:
+            index = _locate(space.columns, columns, cohort.name)
+            rule.screen(np.isin(np.arange(len(columns)), index))
+        else:
+            kept, mean, _ = rule.choose()
+            used = np.array([rows[subject] for subject in cohort.subjects])
+            varies = np.fmax.reduce(used) > np.fmin.reduce(used) if len(used) > 1 else kept
+            for dropped, why in ((~kept, "are empty for most subjects"), (kept & ~varies, "are constant")):
+                if dropped.any():
+                    cohort.caution(f"left out columns that {why}: {some(np.array(columns)[dropped])}.")
+            index = np.flatnonzero(kept & varies)
+            if not len(index):
+                raise DataError(f"No column of {cohort.name!r} varies between subjects.")
+            space = TableSpace(
+                columns=[columns[i] for i in index], fill=mean[index], standardize=self.standardize
+            )
+        rule.write(index, space.fill)
+        scaled = ", each scaled to unit variance" if space.standardize else ""
+        cohort.description.append(f"The table {cohort.name} gave {space.n_features:,} features{scaled}.")
+        return space
+
+    def _read(self, path: Path, subjects: list[str], cohort: Cohort) -> _Part:
+        table = Delimited(path)
+        positions = self._feature_columns(table, cohort)
+        remedy = "Mend the cell, name it in missing_values, or leave the column out with exclude_columns."
+        values = table.numbers(positions, self.missing_values, self.decimal, remedy)
+        names = [table.header[position] for position in positions]
+        if len(set(names)) < len(names):
+            table.find(next(name for name in names if names.count(name) > 1))
+        return _Part(path, subjects, names, values.astype(np.float32))
+
+    def _feature_columns(self, table: Delimited, cohort: Cohort) -> list[int]:
+        id_position, _ = identifiers.find_ids(table, self.id_column)
+        start = [cells[:3] for _, cells in table.rows()]
+        positions, passed_over = [], []
+        for position, name in enumerate(table.header):
+            unwanted = _matches(name, self.exclude_columns) or (
+                self.columns and not _matches(name, self.columns)
+            )
+            if position == id_position or unwanted:
+                continue
+            is_id = identifiers.ID_NAME.fullmatch(name) or identifiers.OTHER_ID_NAME.fullmatch(name)
+            is_index = position < 3 and identifiers.is_row_number(name, [cells[position] for cells in start])
+            if name not in self.columns and (is_id or is_index or FREESURFER_SUMMARY.fullmatch(name)):
+                passed_over.append(name or "the row numbers")
+            elif name:
+                positions.append(position)
+            elif any(cells[position] for _, cells in table.rows()):
+                raise DataError(
+                    f"{table.path}: column {position + 1} has values but no name. Name or remove it."
+                )
+        if passed_over:
+            cohort.description.append(
+                f"Identifier and whole-brain summary columns of {table.path.name} were left out "
+                f"({some(passed_over, 20)})."
+            )
+        return positions
+
+
+def _matches(column: str, patterns: list[str]) -> bool:
+    return any(column == pattern or fnmatchcase(column.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _join(parts: list[_Part], cohort: Cohort) -> tuple[list[str], np.ndarray]:
+    """Files with other subjects add rows. Files with the same subjects add columns, renamed if they clash."""
+    clashing: set[str] = set()
+    for one, other in combinations(parts, 2):
+        if set(one.subjects) & set(other.subjects):
+            clashing |= set(one.columns) & set(other.columns)
+            if (
+                one.columns == other.columns
+                and len(set(one.subjects) & set(other.subjects)) < len(one.subjects) / 2
+            ):
+                repeated = some(sorted(set(one.subjects) & set(other.subjects)))
+                raise DataError(
+                    f"Duplicate ID {repeated} in {one.path} and {other.path}. Keep one row a subject."
+                )
+    stems = [part.path.stem for part in parts]
+    tags = stems if len(set(stems)) == len(stems) else [f"file{n + 1}" for n in range(len(parts))]
+    names = [
+        [f"{tag}:{c}" if c in clashing else c for c in p.columns] for tag, p in zip(tags, parts, strict=True)
+    ]
+    columns = {
+        name: position for position, name in enumerate(dict.fromkeys(n for part in names for n in part))
+    }
+    if not columns:
+        raise DataError(f"{some(part.path for part in parts)} has no feature columns beside the IDs.")
+    rows = {subject: position for position, subject in enumerate(cohort.subjects)}
+    values = np.full((len(rows), len(columns)), np.nan, np.float32)
+    for part, part_names in zip(parts, names, strict=True):
+        index = [columns[name] for name in part_names]
+        for subject, row in zip(part.subjects, part.values, strict=True):
+            if subject in rows:
+                values[rows[subject], index] = row
+    return list(columns), values
+
+
+def _locate(wanted: list[str], columns: list[str], name: str) -> np.ndarray:
+    positions = {c.lower(): i for i, c in enumerate(columns)} | {c: i for i, c in enumerate(columns)}
+    if absent := [column for column in wanted if column not in positions and column.lower() not in positions]:
+        raise DataError(f"The new table for {name!r} lacks columns that the model needs: {some(absent)}.")
+    return np.array([positions[column if column in positions else column.lower()] for column in wanted])

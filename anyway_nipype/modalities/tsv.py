@@ -1,0 +1,39 @@
+"""Writing tables that are safe to open in a spreadsheet, and reading them back."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+# A spreadsheet runs text that starts with one of = + - @. A leading apostrophe keeps it text.
+_NEEDS_APOSTROPHE = re.compile(r"(?!-[\d.]+\Z)(\s*[=+\-@]|['\t\r]|n/a\Z)")
+_TEXT_COLUMNS = ("participant_id", "modality", "modality_a", "modality_b", "feature", "reason")
+
+
+def write_tsv(frame: pd.DataFrame, path: Path) -> None:
+    safe = _map_text(frame, lambda text: "'" + text if _NEEDS_APOSTROPHE.match(text) else text)
+    safe.to_csv(path, sep="\t", index=False, na_rep="n/a", lineterminator="\n")
+
+
+def read_tsv(path: Path) -> pd.DataFrame:
+    frame = pd.read_csv(
+        path,
+        sep="\t",
+        dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+        na_values=["n/a"],
+        keep_default_na=False,
+        float_precision="round_trip",
+    )
+    return _map_text(frame, lambda text: text.removeprefix("'"))
+
+
+def _map_text(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+    def cell(value: Any) -> Any:
+        return change(value) if isinstance(value, str) else value
+
+    frame = frame.copy()
+    for column in frame.select_dtypes(exclude=["number", "bool"]):
+        frame[column] = frame[column].map(cell)
+    return frame.rename(columns=cell)

@@ -1,0 +1,308 @@
+"""Scalar maps in a template space: grey matter, contrasts, FA, ALFF, PET."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import nibabel as nib
+import numpy as np
+from pydantic import Field
+
+from anyway_nipype.errors import DataError, UsageError
+from anyway_nipype.modalities import nifti
+from anyway_nipype.modalities.base import Extract, Fraction, Modality, Record
+from anyway_nipype.modalities.checks import some
+from anyway_nipype.modalities.cohort import Cohort, GapRule, known
+from anyway_nipype.modalities.nifti import Grid
+from anyway_nipype.modalities.space import FeatureSpace, with_extension
+
+GREY_MATTER_HINT = re.compile(r"(?<![a-z])(gm[vdc]?|vbm|smri|gr[ae]y(matter)?)(?![a-z])", re.IGNORECASE)
+GREY_MATTER_THRESHOLD = 0.2
+SCANNER_COORDINATES = 1  # NIfTI's sform code
+
+
+@dataclass(eq=False, kw_only=True)
+class VolumeSpace(FeatureSpace):
+    """The features are the voxels of `mask` in C order, as with nilearn's maskers."""
+
+    kind: ClassVar[str] = "volume"
+    mask: np.ndarray
+    affine: np.ndarray
+    coverage: np.ndarray | None = None
+    template: str | None = None
+
+    @property
+    def n_features(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @property
+    def mask_img(self) -> nib.Nifti1Image:
+        return self._image(self.mask.astype(np.uint8))
+
+    @property
+    def coverage_img(self) -> nib.Nifti1Image:
+        """The fraction of subjects with data in each voxel."""
+        return self._image((self.mask if self.coverage is None else self.coverage).astype(np.float32))
+
+    def to_image(self, rows: np.ndarray) -> nib.Nifti1Image:
+        """3-D for one row, 4-D for several."""
+        rows = np.atleast_2d(rows)
+        data = np.zeros((*self.mask.shape, len(rows)), np.float32, order="F")
+        data[self.mask] = rows.T
+        return self._image(data[..., 0] if len(rows) == 1 else data)
+
+    def write(self, rows: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        path = with_extension(stem, ".nii.gz")
+        self.to_image(rows).to_filename(path)
+        return [path]
+
+    def _image(self, data: np.ndarray) -> nib.Nifti1Image:
+        image = nib.Nifti1Image(data, self.affine)
+        image.header.set_xyzt_units("mm")
+        image.set_qform(self.affine, "aligned")
+        return image
+
+
+class Volume(Modality):
+    space_class = VolumeSpace
+    extensions = (".nii.gz", ".nii", ".hdr", ".img", ".mgz")
+    in_template = True
+    group_options: ClassVar = {"mask", "threshold", "min_coverage", "feature_coverage", "unit"}
+
+    space: str | None = None
+    assume_space: str | None = None
+    smoothing_fwhm: float | None = Field(None, ge=0, le=50)
+    resolution: float | None = Field(None, ge=0.1, le=50)
+    mask: Path | None = None
+    grey_matter: bool | None = None
+    threshold: float | None = None
+    zero_is_missing: bool | None = None
+    min_coverage: Fraction = 0.9
+    feature_coverage: Fraction = 0.9
+    unit: str = "a.u."
+
+    def prepare(self, name: str, samples: list[list[Record]]) -> int:
+        first = samples[0][0]
+        shape = nifti.peek_shape(first.path)
+        if self.subject_list and shape:
+            listed, held = len(self.subjects_in(first.path) or []), (*shape, 1)[3]
+            if listed != held or len(shape) < 4:
+                raise DataError(
+                    f"{first.path} holds {held} volumes, but {self.subject_list} lists {listed} IDs."
+                )
+        if self.grey_matter is None:
+            self.grey_matter = first.entities.get("label") == "GM" or bool(
+                shape and GREY_MATTER_HINT.search(f"{name} {first.path.name}") and not self._is_signed(first)
+            )
+        if self.zero_is_missing is None:
+            self.zero_is_missing = not self.grey_matter
+        if self.resolution:
+            return int(2e6 / self.resolution**3) + 1  # a brain mask holds about two litres
+        return int(np.prod(shape[:3])) // 3 + 1 if shape else 250_000
+
+    def _is_signed(self, record: Record) -> bool:
+        data, _ = next(nifti.read_stack(record.path)) if self.subject_list else nifti.read_map(record.path)
+        values, _ = known(data)
+        return bool(values.min() < -0.1 * values.max())
+
+    def extract(self, records: list[Record]) -> Extract:
+        return self.encode(*nifti.read_map(records[0].path))
+
+    def split(self, record: Record, subjects: list[str]) -> Iterator[tuple[str, Extract]]:
+        for subject, (data, image) in zip(subjects, nifti.read_stack(record.path), strict=True):
+            yield subject, self.encode(data, image)
+
+    def encode(self, data: np.ndarray, image: Any) -> Extract:
+        """Smooth and resample a map, and keep only its non-zero voxels, in the file's own order."""
+        grid = nifti.grid_of(image)
+        meta: dict[str, Any] = {"original": _grid_key(grid), "cautions": []}
+        if image.header.get("sform_code") == SCANNER_COORDINATES and not self.assume_space:
+            meta["scanner"] = True
+        values, covered = known(data, bool(self.zero_is_missing))
+        if not self.zero_is_missing:
+            covered = covered & _field_of_view(values != 0) if self.grey_matter else covered
+        if self.smoothing_fwhm:
+            within = covered if self.zero_is_missing or not self.grey_matter else None
+            values = nifti.smooth(values, within, grid, self.smoothing_fwhm) * covered
+        if self.resolution:
+            target = grid.at_resolution(self.resolution)
+            (values, covered), grid = nifti.resample(values, covered, grid, target), target
+        flat = values.ravel("F")
+        stored = flat != 0
+        arrays = {
+            "values": flat[stored],
+            "stored": np.packbits(stored),
+            "covered": np.packbits(covered.ravel("F")),
+        }
+        return Extract(meta | {"shape": grid.shape, "affine": grid.affine.tolist()}, arrays)
+
+    def assemble(self, cohort: Cohort, space: VolumeSpace | None) -> VolumeSpace:
+        cohort.exclude(
+            {s: "the map is empty" for s in cohort.subjects if cohort.meta[s]["sizes"]["values"] == 0}
+        )
+        template = self._template(cohort, space)
+        grid = Grid(space.mask.shape, space.affine) if space else _commonest_grid(cohort)
+        maps = _Maps(cohort, grid)
+        remedy = "Check its mask and threshold; if zeros are real values, set zero_is_missing = false."
+        rule = GapRule(cohort, maps.read, "voxels", self.min_coverage, self.feature_coverage, maps.covered)
+        rule.remedy = remedy
+        if space:
+            rule.screen(space.mask.ravel("F"))
+        else:
+            space = self._build_space(rule, grid, template)
+        rule.write(_flat_index(space.mask), space.fill)
+        self.describe(cohort, space)
+        return space
+
+    def _build_space(self, rule: GapRule, grid: Grid, template: str | None) -> VolumeSpace:
+        inside = self._read_mask(grid).ravel("F") if self.mask else True
+        floor = self._threshold()
+        kept, mean, share = rule.choose(lambda mean: inside & (mean != 0 if floor is None else mean > floor))
+        if self.mask and (lost := np.count_nonzero(inside & ~kept)) > 0.02 * np.count_nonzero(inside):
+            rule.cohort.caution(f"{lost:,} of the {np.sum(inside):,} voxels of {self.mask.name} lack data.")
+        mask = kept.reshape(grid.shape, order="F")
+        return VolumeSpace(
+            mask=mask,
+            affine=grid.affine,
+            coverage=(share * (mean != 0)).reshape(grid.shape, order="F"),
+            template=template,
+            fill=mean[_flat_index(mask)],
+            unit=self.unit,
+            standardize=self.standardize,
+        )
+
+    def _threshold(self) -> float | None:
+        by_default = self.threshold is None and self.grey_matter and not self.mask
+        return GREY_MATTER_THRESHOLD if by_default else self.threshold
+
+    def _read_mask(self, grid: Grid) -> np.ndarray:
+        assert self.mask
+        data, image = nifti.read_map(self.mask)
+        values, _ = known(data)
+        graded = values.max() <= 1 and np.any((values > 0) & (values < values.max()))
+        inside = values > values.max() / 2 if graded else values != 0
+        inside = nifti.resample(values, inside, nifti.grid_of(image), grid)[1]
+        if not inside.any():
+            raise UsageError(f"The mask {self.mask} is empty or lies outside the maps ({grid}).")
+        return inside
+
+    def _template(self, cohort: Cohort, space: VolumeSpace | None) -> str | None:
+        records = cohort.records.get(cohort.subjects[0]) or [cohort.stacks[0][0]]
+        template = records[0].entities.get("space", self.assume_space)
+        if space and space.template and template and space.template != template:
+            raise DataError(
+                f"The model's {cohort.name!r} is in {space.template}, and the new maps are in {template}. "
+                "Give maps in the model's template."
+            )
+        if not template:
+            _refuse_native_grids(cohort)
+        if self.grey_matter and records[0].entities.get("modulated") == "no":
+            cohort.caution(
+                "these grey-matter maps are not modulated: they give tissue probability, not volume."
+            )
+        return template
+
+    def describe(self, cohort: Cohort, space: VolumeSpace) -> None:
+        steps = [f"smoothed with a {self.smoothing_fwhm:g} mm FWHM kernel"] if self.smoothing_fwhm else []
+        steps += [f"resampled to {self.resolution:g} mm"] if self.resolution else []
+        limits = [f"data in at least {self.feature_coverage:.0%} of subjects"]
+        limits += [f"a mean above {floor:g}"] if (floor := self._threshold()) is not None else []
+        limits += [f"a place in {self.mask.name}"] if self.mask else []
+        what = "Grey-matter maps" if self.grey_matter else "Maps"
+        where = f" in {space.template} space" if space.template else ""
+        cohort.description.append(
+            f"{what} ({cohort.name}){where} were {' and '.join([*steps, 'masked'])} to the {space.n_features:,} "
+            f"voxels with {' and '.join(limits)}; remaining gaps took the voxel's mean."
+        )
+
+
+class _Maps:
+    """Each subject's extract on the common grid, flat and in Fortran order."""
+
+    def __init__(self, cohort: Cohort, grid: Grid) -> None:
+        self.cohort, self.grid = cohort, grid
+        self.moved: set[str] = set()
+        for subjects in _by_grid(cohort).values():
+            own = _stored_grid(cohort, subjects[0])
+            matrix, exact = nifti.voxel_mapping(own, grid)
+            if own.shape != grid.shape or not np.array_equal(matrix, np.eye(4)):
+                self.moved.update(subjects)
+            if not exact or sorted(own.shape) != sorted(grid.shape):
+                cohort.caution(
+                    f"the maps of {some(subjects)} ({own}) were resampled to the common grid ({grid}). "
+                    "Check that both are in one template."
+                )
+
+    def covered(self, subject: str) -> np.ndarray:
+        if subject in self.moved:
+            return self.read(subject)[1]
+        return _unpack(self.cohort.load(subject, "covered")[0], self.grid.shape)
+
+    def read(self, subject: str) -> tuple[np.ndarray, np.ndarray]:
+        own = _stored_grid(self.cohort, subject)
+        nonzero, stored, covered = self.cohort.load(subject, "values", "stored", "covered")
+        covered = _unpack(covered, own.shape)
+        values = np.zeros(len(covered), np.float32)
+        values[_unpack(stored, own.shape)] = nonzero
+        if subject in self.moved:
+            cubes = (array.reshape(own.shape, order="F") for array in (values, covered))
+            values, covered = (a.ravel("F") for a in nifti.resample(next(cubes), next(cubes), own, self.grid))
+        return values, covered
+
+
+def _unpack(bits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return np.unpackbits(bits, count=int(np.prod(shape))).view(bool)
+
+
+def _flat_index(mask: np.ndarray) -> np.ndarray:
+    return np.ravel_multi_index(np.nonzero(mask), mask.shape, order="F")
+
+
+def _field_of_view(nonzero: np.ndarray) -> np.ndarray:
+    """Zero is a real amount of tissue, but a whole slice of zeros was not scanned."""
+    plane = nonzero.any(2)
+    inside = np.ones_like(nonzero)
+    inside[~plane.any(1)] = inside[:, ~plane.any(0)] = inside[:, :, ~nonzero.any((0, 1))] = False
+    return inside
+
+
+def _stored_grid(cohort: Cohort, subject: str) -> Grid:
+    return Grid(tuple(cohort.meta[subject]["shape"]), np.array(cohort.meta[subject]["affine"]))
+
+
+def _grid_key(grid: Grid) -> str:
+    return str((grid.shape, (grid.affine.round(3) + 0.0).tolist()))
+
+
+def _by_grid(cohort: Cohort) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for subject in cohort.subjects:
+        groups[_grid_key(_stored_grid(cohort, subject))].append(subject)
+    return groups
+
+
+def _commonest_grid(cohort: Cohort) -> Grid:
+    """The grid of most subjects; of equally common ones, the coarsest."""
+    grids = [(len(subjects), _stored_grid(cohort, subjects[0])) for subjects in _by_grid(cohort).values()]
+    return max(grids, key=lambda entry: (entry[0], entry[1].voxel_size.prod().round(2)))[1]
+
+
+def _refuse_native_grids(cohort: Cohort) -> None:
+    """Where names don't give the space, the headers still show maps that were never normalised."""
+    by_grid = defaultdict(list)
+    for subject in cohort.subjects:
+        by_grid[cohort.meta[subject]["original"]].append(subject)
+    alone = [subjects[0] for subjects in by_grid.values() if len(subjects) == 1]
+    remedy = "Normalise them to a template; if they are in one already, name it with assume_space."
+    if len(alone) > max(2, len(cohort.subjects) / 2):
+        raise DataError(
+            f"The maps of {cohort.name!r} seem to be in native space: {some(alone)} each lie on a grid of "
+            f"their own. {remedy}"
+        )
+    if scanner := [subject for subject in cohort.subjects if cohort.meta[subject].get("scanner")]:
+        cohort.caution(
+            f"the headers of {some(scanner)} give scanner coordinates, as in native space. {remedy}"
+        )
