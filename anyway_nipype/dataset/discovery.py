@@ -87,7 +87,7 @@ def _erps(files: list[File], named: Collection[str]) -> Specs:
 
 
 def _condition(comment: str) -> str:
-    """How to ask for an average: `0.50 x stim/a + 0.50 x stim/b` is stim. Weighted differences are passed over."""
+    """The name of an average: `0.50 x stim/a + 0.50 x stim/b` is stim. A weighted difference has none."""
     if "\N{MULTIPLICATION SIGN}" not in comment:
         return comment
     parts = [part.split(" ", 2)[-1].split("/") for part in comment.split(" + ")]

@@ -52,7 +52,7 @@ class FeatureSet:
 def assemble(
     inventory: Inventory, name: str, output_dir: Path, dest: Path, space: FeatureSpace | None = None
 ) -> None:
-    """Write the modality's feature set into `dest`, in `space` if given. Extracts whoever is not up to date."""
+    """Write the feature set into `dest`, in `space` if given. Extracts whoever is not up to date."""
     entry, dest = inventory.modalities[name], Path(dest)
     modality = entry.modality()
     dest.mkdir(parents=True, exist_ok=True)

@@ -88,8 +88,8 @@ def _specs(finder: Finder, given: Specs) -> tuple[Specs, list[str]]:
     for name in given.keys() - offered.keys() - defined:
         if not given[name].get("filters"):
             raise UsageError(
-                f"Give {name!r} a source, a kind or filters, or use a name that was discovered ({some(offered)}). "
-                + finder.tree.overview()
+                f"Give {name!r} a source, a kind or filters, or use a name that was discovered "
+                f"({some(offered)}). " + finder.tree.overview()
             )
         defined.add(name)
     listed = defined or not all(given.values())
@@ -98,7 +98,8 @@ def _specs(finder: Finder, given: Specs) -> tuple[Specs, list[str]]:
     if not specs:
         within = f" of task {some(finder.options.task)}" if finder.options.task else ""
         raise NothingSelectedError(
-            f"Found no grey-matter maps, contrasts or ERPs{within}. {finder.tree.overview()} Point --derivatives "
+            f"Found no grey-matter maps, contrasts or ERPs{within}. {finder.tree.overview()} Point "
+            "--derivatives "
             "at them, or name the files with --modality NAME=PATTERN."
         )
     unused = offered.keys() - specs.keys()

@@ -34,7 +34,7 @@ def _pybids_entities() -> list[tuple[str, re.Pattern[str]]]:
 
 @cache
 def entity_name(key: str) -> str:
-    """pybids' name for a key, such as session for ses. Keys it doesn't know, like contrast, stay as they are."""
+    """pybids' name for a key, such as session for ses. Others, like contrast, stay as they are."""
     return next((name for name, pattern in _pybids_entities() if pattern.fullmatch(f"/{key}-1")), key)
 
 

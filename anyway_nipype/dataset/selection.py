@@ -62,10 +62,11 @@ class Selection:
     def _filter(self, filters: dict, entity: str, wanted: list[str]) -> None:
         if not any(matches(file.entities, filters) for file in self.files):
             raise NothingSelectedError(
-                f"{self.name!r} has no files of {entity} {some(wanted)}, only of {_listed(self._groups(entity))}. "
+                f"{self.name!r} has no files of {entity} {some(wanted)}, only of "
+                f"{_listed(self._groups(entity))}. "
                 f"Choose one for it with --modality-option {self.name}.{entity}=VALUE."
             )
-        self._keep(lambda file: matches(file.entities, filters), f"no file of {entity} {some(wanted)}")
+        self._keep(lambda file: matches(file.entities, filters), f"no file with {entity} {some(wanted)}")
 
     def _groups(self, entity: str, files: list[File] | None = None) -> dict[str, list[str]]:
         groups: dict[str, dict[str, None]] = defaultdict(dict)
@@ -103,7 +104,8 @@ class Selection:
 
         if not any(map(in_template, self.files)):
             raise DataError(
-                f"The files of {self.name!r} are in native space, such as {self.files[0].path}. Normalise them to a "
+                f"The files of {self.name!r} are in native space, such as {self.files[0].path}. "
+                "Normalise them to a "
                 "template; if they are in one that their names omit, give it with the option assume_space."
             )
         self._keep(in_template, "only files in native space, or whose names give no template")
@@ -131,9 +133,7 @@ class Selection:
             if value in (groups := self._groups(entity)) and len(groups) > 1:
                 if entity == "smoothed" and len(groups[value]) < max(map(len, groups.values())):
                     value = next(other for other in groups if other != value)
-                self._keep(
-                    lambda f, e=entity, v=value: f.entities.get(e) == v, f"no file with {entity} = {value}"
-                )  # type: ignore[misc]
+                self._filter({entity: value}, entity, [value])
         # FitLins writes each run's map beside the subject's.
         pooled = {
             f.entities["subject"] for f in self.files if "contrast" in f.entities and "run" not in f.entities
@@ -147,7 +147,8 @@ class Selection:
         for entity in MUST_AGREE:
             if len(groups := self._groups(entity)) > 1 and len({value.lower() for value in groups}) > 1:
                 raise UsageError(
-                    f"The files of {self.name!r} differ in {entity}: {_listed(groups)}. {self._remedy(entity, groups)}"
+                    f"The files of {self.name!r} differ in {entity}: {_listed(groups)}. "
+                    f"{self._remedy(entity, groups)}"
                 )
 
     def _one_set(self, subject: str, files: list[File]) -> list[File]:
@@ -166,14 +167,16 @@ class Selection:
         by_name = entity == "source" or (entity == "suffix" and self.modality.source)
         remedy = narrow if by_name else self._remedy(entity, self._groups(entity, files))
         raise UsageError(
-            f"Subject {subject} has several files for {self.name!r}: {some((f.path for f in files), 4)}. {remedy}"
+            f"Subject {subject} has several files for {self.name!r}: "
+            f"{some((f.path for f in files), 4)}. {remedy}"
         )
 
     def _remedy(self, entity: str, groups: dict[str, list[str]]) -> str:
         flag = {"session": "--session-label", "task": "--task", "pipeline": "--derivatives"}.get(entity)
         key = entity if entity in ("session", "task") and "none" not in groups else f"filters.{entity}"
         option = f"--modality-option {self.name}.{key}={next(iter(groups))}"
-        return f"Choose the {entity} ({some(groups)}) with {f'{flag}, or for this modality with ' if flag else ''}{option}."
+        either = f"{flag}, or for this modality with " if flag else ""
+        return f"Choose the {entity} ({some(groups)}) with {either}{option}."
 
 
 def _listed(groups: dict[str, list[str]]) -> str:

@@ -1,4 +1,4 @@
-"""The files that a source names: a pattern with {subject}, a manifest, or files that hold the whole sample."""
+"""The files that a source names: a pattern with {subject}, a manifest, or files of the whole sample."""
 
 import glob
 import re

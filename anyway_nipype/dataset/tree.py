@@ -19,7 +19,7 @@ SIBLINGS = {".hdr": (".img", ".mat"), ".vhdr": (".eeg", ".vmrk", ".dat"), ".set"
 
 
 class Tree:
-    """The data files of a data set and its derivatives. One walk costs a hundredth of indexing a BIDSLayout."""
+    """The data files of a data set and its derivatives. Walking is far quicker than a BIDSLayout."""
 
     def __init__(self, bids_dir: Path, derivatives: list[Path]) -> None:
         self.roots = [bids_dir, *derivatives]
@@ -57,7 +57,8 @@ class Tree:
                 entries = sorted((entry.name, entry.is_dir()) for entry in listing if entry.name[0] != ".")
         except PermissionError:
             raise MissingInputError(
-                f"Can't list {folder}. Mend its permissions, or name the folders to search with --derivatives."
+                f"Can't list {folder}. Mend its permissions, or name the folders to search with "
+                "--derivatives."
             ) from None
         if (status.st_dev, status.st_ino) in self._seen:  # reached before, through a link
             return

@@ -124,7 +124,8 @@ class Bold(Volume):
         t_r, start = self._timing(record, image)
         if events.onset.min() > t_r * image.shape[3] or np.median(events.onset) > 3 * t_r * image.shape[3]:
             raise DataError(
-                f"The events of {record.path} start after its {t_r * image.shape[3]:g} s. Onsets must be in seconds."
+                f"The events of {record.path} start after its {t_r * image.shape[3]:g} s. Onsets must "
+                "be in seconds."
             )
         names = [f"condition {name}" for name in events.condition]
         return make_first_level_design_matrix(

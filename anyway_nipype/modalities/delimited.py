@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _SEPARATORS = "\t;,| "
 
 
 class Delimited:
-    """A table whose rows are read lazily. With `headed=None` it has a header if the first row has no number."""
+    """A table, read lazily. With `headed=None` it has a header if the first row holds no number."""
 
     def __init__(self, path: Path, headed: bool | None = True) -> None:
         self.path = path
@@ -37,20 +38,11 @@ class Delimited:
         self.headed = headed
         self.header = first if headed else [""] * len(first)
         self._skip -= not headed
-        if headed and not first[0] and len(first) == 1:
-            raise DataError(f"{path} has no header row.")
-        if (
-            headed
-            and len(start) > 1
-            and all(len(cells) == len(first) + 1 for n, cells in start if n > self._skip)
-        ):
-            self.header = self._with_row_names(first)
-
-    def _with_row_names(self, header: list[str]) -> list[str]:
-        """R's write.table leaves the first column out of the header. A stray decimal comma looks alike."""
-        if self.separator == ",":
-            return header
-        return ["", *header] if any(True for _ in islice(self._lines(), 1, 2)) else header
+        # R's write.table leaves the first column out of the header. With commas, a decimal comma looks alike.
+        below = [cells for line, cells in start if line > self._skip]
+        shifted = all(len(cells) == len(first) + 1 for cells in below) and any(cells[-1] for cells in below)
+        if headed and shifted and self.separator != ",":
+            self.header = ["", *first]
 
     def _lines(self) -> Iterator[tuple[int, list[str]]]:
         with reading(self.path), self.path.open(encoding="utf-8-sig") as file:
@@ -68,7 +60,8 @@ class Delimited:
                 continue
             if len(cells) < named or any(cells[len(self.header) :]):
                 raise DataError(
-                    f"{self.path}, line {line} ({cells[0]!r}): {len(cells)} cells under {named} columns. Mend or "
+                    f"{self.path}, line {line} ({cells[0]!r}): {len(cells)} cells under {named} "
+                    "columns. Mend or "
                     "remove the line; a cell that holds the separator, such as a decimal comma, needs quotes."
                 )
             yield line, (cells + [""] * len(self.header))[: len(self.header)]
@@ -136,7 +129,8 @@ class NumberParser:
         )
         column = next(bad, columns[0])
         return DataError(
-            f"{self.table.path}, line {line} ({cells[0]}), column {self.table.header[column] or column + 1!r}: "
+            f"{self.table.path}, line {line} ({cells[0]}), column "
+            f"{self.table.header[column] or column + 1!r}: "
             f"{cells[column]!r} is not a number. {self.remedy}".strip()
         )
 
@@ -146,12 +140,13 @@ class NumberParser:
         if not self.decimal and (doubtful or len(self.examples) == 2):
             raise DataError(
                 f"{self.table.path}: can't tell decimal marks from thousands separators in "
-                f"{' and '.join(sorted(self.examples.values()))}. Save the numbers with one decimal mark and no "
+                f"{' and '.join(sorted(self.examples.values()))}. Save the numbers with one decimal "
+                "mark and no "
                 'thousands separator, or, for a table modality, set decimal = "," or ".".'
             )
 
 
-def _reader(lines: Iterable[str], separator: str) -> "csv._reader":
+def _reader(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -162,7 +157,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _fit(sample: list[str], separator: str) -> tuple[float, int]:
-    """How well a separator splits the lines evenly. Commas and spaces occur inside cells too, so they yield."""
+    """How well a separator splits the lines evenly. Commas and spaces occur in cells too, so they yield."""
     try:
         widths = Counter(len(cells) for cells in _reader(sample, separator))
     except csv.Error:  # one cell longer than any real one

@@ -94,7 +94,7 @@ class RawEEG(Evoked):
         return erps
 
     def _clean(self, record: Record, raw: Any) -> None:
-        """Filter and re-reference in place. Bad channels are interpolated in the average, which is the same."""
+        """Filter and re-reference in place. Bad channels are interpolated after averaging."""
         if "eeg" not in raw:
             raise DataError(f"{record.path} has no EEG channels.")
         if self.h_freq and self.h_freq >= raw.info["sfreq"] / 2:

@@ -82,7 +82,8 @@ def align(cohort: Cohort, space: "EvokedSpace", min_coverage: float) -> None:
     )
     if rebuilt := [subject for subject in cohort.subjects if cohort.quality[subject]["n_interpolated"]]:
         cohort.description.append(
-            f"Bad or absent channels of {len(rebuilt)} subjects ({cohort.name}) were interpolated by spherical splines."
+            f"Bad or absent channels of {len(rebuilt)} subjects ({cohort.name}) were interpolated by "
+            "spherical splines."
         )
     if incomplete := [
         s for s in cohort.subjects if wanted.keys() - {n.lower() for n in cohort.meta[s]["channels"]}
@@ -111,7 +112,7 @@ def _obstacle(
     if absent:
         placed = np.isfinite(cohort.load(subject, "positions")[0]).all(1).sum()
         if placed < 4 or any(np.isnan(wanted[name]).any() for name in absent):
-            return f"channels {some(sorted(absent))} are bad or absent, with no positions to interpolate them from"
+            return f"channels {some(sorted(absent))} are bad or absent and have no positions"
     return None
 
 
@@ -121,9 +122,9 @@ def _row(cohort: Cohort, subject: str, space: "EvokedSpace", wanted: dict) -> np
     names = [name.lower() for name in meta["channels"]]
     if absent := [name for name in wanted if name not in names]:
         # The space's positions where it has them, so that old and new channels share one head.
-        positions = [wanted.get(name, xyz) for name, xyz in zip(names, positions, strict=True)]
+        placed = [wanted.get(name, xyz) for name, xyz in zip(names, positions, strict=True)]
         data = np.vstack([data, np.full((len(absent), data.shape[1]), np.nan)])
-        data = interpolate(data, np.array(positions + [wanted[name] for name in absent]))
+        data = interpolate(data, np.array(placed + [wanted[name] for name in absent]))
     rows = {name: row for row, name in enumerate(names + absent)}
     if space.reference:
         data = data - data[[rows[name.lower()] for name in space.reference]].mean(0)

@@ -20,7 +20,7 @@ class Events(NamedTuple):
 
 
 def read_events(path: Path, column: str | None) -> Events:
-    """Events that have an onset and a condition: from `column`, else trial_type or, if that is empty, value."""
+    """Events with an onset and a condition: from `column`, else trial_type or, if that is empty, value."""
     table = Delimited(path)
     rows = [cells for _, cells in table.rows()]
     positions = [table.position(column)] if column else [table.find("trial_type"), table.find("value")]
@@ -122,7 +122,8 @@ def settle(
         if expression is None and len(distinct) > 1:
             raise OpenChoice(
                 f"{name!r} has the conditions {some(map(repr, distinct), 20)}. Choose one, or a difference: "
-                f"--modality-option '{name}.{option}={distinct[0]} - {distinct[1]}', or {option} in the TOML file."
+                f"--modality-option '{name}.{option}={distinct[0]} - {distinct[1]}', or {option} in "
+                "the TOML file."
             )
         try:
             resolve(expression or distinct[0], distinct, match)

@@ -60,7 +60,13 @@ class EvokedSpace(FeatureSpace):
 
 class Evoked(Modality):
     space_class = EvokedSpace
-    extensions = ("ave.fif", "ave.fif.gz", "epo.fif", "epo.fif.gz", *erp_files.TEXT_EXTENSIONS)
+    extensions: ClassVar[tuple[str, ...]] = (
+        "ave.fif",
+        "ave.fif.gz",
+        "epo.fif",
+        "epo.fif.gz",
+        *erp_files.TEXT_EXTENSIONS,
+    )
     default_filters: ClassVar = {"suffix": ["ave", "epo"]}
     combines = ("run",)
     group_options: ClassVar = {

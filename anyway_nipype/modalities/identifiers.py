@@ -40,7 +40,8 @@ def refuse_near_misses(ours: Iterable[str], theirs: Iterable[str], here: str, th
     ]
     if pairs:
         raise DataError(
-            f"IDs in {here} nearly match those in {there}: {some((f'{a!r} and {b!r}' for a, b in pairs), 3)}. "
+            f"IDs in {here} nearly match those in {there}: "
+            f"{some((f'{a!r} and {b!r}' for a, b in pairs), 3)}. "
             "IDs are compared as text, with sub- optional. Spell them the same way in both."
         )
 
@@ -73,7 +74,8 @@ def find_ids(
     if len({tuple(map(label, cells[i])) for i in likely}) != 1:
         problem = "several columns could hold the IDs" if likely else "no column seems to hold subject IDs"
         raise UsageError(
-            f"{table.path}: {problem} ({some(repr(header[i]) for i in likely or range(len(header)))}). Rows are "
+            f"{table.path}: {problem} "
+            f"({some(repr(header[i]) for i in likely or range(len(header)))}). Rows are "
             f"joined by ID, never by position: head that column participant_id, or name it with {option}."
         )
     return likely[0], cells[likely[0]]

@@ -68,7 +68,7 @@ class VolumeSpace(FeatureSpace):
 
 class Volume(Modality):
     space_class = VolumeSpace
-    extensions = (".nii.gz", ".nii", ".hdr", ".img", ".mgz")
+    extensions: ClassVar[tuple[str, ...]] = (".nii.gz", ".nii", ".hdr", ".img", ".mgz")
     in_template = True
     group_options: ClassVar = {"mask", "threshold", "min_coverage", "feature_coverage", "unit"}
 
@@ -214,7 +214,8 @@ class Volume(Modality):
         what = "Grey-matter maps" if self.grey_matter else "Maps"
         where = f" in {space.template} space" if space.template else ""
         cohort.description.append(
-            f"{what} ({cohort.name}){where} were {' and '.join([*steps, 'masked'])} to the {space.n_features:,} "
+            f"{what} ({cohort.name}){where} were {' and '.join([*steps, 'masked'])} to the "
+            f"{space.n_features:,} "
             f"voxels with {' and '.join(limits)}; remaining gaps took the voxel's mean."
         )
 
@@ -263,7 +264,7 @@ def _flat_index(mask: np.ndarray) -> np.ndarray:
 
 def _field_of_view(nonzero: np.ndarray) -> np.ndarray:
     """Zero is a real amount of tissue, but a whole slice of zeros was not scanned."""
-    plane = nonzero.any(2)
+    plane = np.asarray(nonzero.any(2))
     inside = np.ones_like(nonzero)
     inside[~plane.any(1)] = inside[:, ~plane.any(0)] = inside[:, :, ~nonzero.any((0, 1))] = False
     return inside
