@@ -1,1 +1,22 @@
-"""Thin Nipype interfaces: load, call one plain function, save."""
+"""Thin Nipype interfaces: each loads its inputs, calls one plain function and saves."""
+
+from anyway_nipype.interfaces.features import Assemble, Extract, Gather
+from anyway_nipype.interfaces.group import Apply, CrossValidate, Fit, Permute, Reduce, Stability, WriteGroup
+from anyway_nipype.interfaces.matrices import FitMatrices
+from anyway_nipype.interfaces.outputs import Publish, Report
+
+__all__ = [
+    "Apply",
+    "Assemble",
+    "CrossValidate",
+    "Extract",
+    "Fit",
+    "FitMatrices",
+    "Gather",
+    "Permute",
+    "Publish",
+    "Reduce",
+    "Report",
+    "Stability",
+    "WriteGroup",
+]
