@@ -1,0 +1,54 @@
+"""Turn whatever stops a node into one error with one message."""
+
+import logging
+import sys
+from concurrent.futures import BrokenExecutor
+from typing import Any
+
+from anyway_nipype.errors import AnywayError
+
+logger = logging.getLogger("nipype.workflow")
+
+
+class StepError(AnywayError):
+    """A step crashed, was killed or could not be submitted. A note on it names the log."""
+
+
+def message_of(error: BaseException) -> str:
+    return "\n".join([str(error), *getattr(error, "__notes__", [])])
+
+
+def failure_of(node: Any, raised: BaseException) -> BaseException:
+    cause = getattr(node.interface, "error", None) or raised
+    if isinstance(cause, AnywayError | KeyboardInterrupt):
+        return cause
+    logger.error("Step %s failed.", node.itername, exc_info=cause)
+    if isinstance(cause, BrokenExecutor):
+        return StepError(
+            f"A worker was killed while step {node.name} ran, perhaps for lack of memory. "
+            "Run the command again to resume, with a lower --nprocs or --mem-gb."
+        )
+    last_line = str(cause).strip().rpartition("\n")[2].strip()
+    return StepError(f"Step {node.name} failed with {type(cause).__name__}: {last_line}")
+
+
+def run_node(node: Any, updatehash: bool = False) -> None:
+    try:
+        node.run(updatehash=updatehash)
+    except Exception as raised:
+        raise failure_of(node, raised) from None
+
+
+class StopsAtFirstFailure:
+    """For Nipype's distributed plugins, which would write a crash file and carry on."""
+
+    procs: list[Any]
+
+    def _clean_queue(self, jobid: int, graph: Any, result: Any = None) -> None:
+        raised = sys.exception()
+        assert raised is not None  # our plugins raise from _get_result, so this is called in a handler
+        raise failure_of(self.procs[jobid], raised) from None
+
+
+# What _get_result returns to Nipype for a node that has finished.
+SUCCESS = {"result": None, "traceback": None}
