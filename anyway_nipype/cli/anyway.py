@@ -13,8 +13,7 @@ from anyway_nipype.errors import UsageError
 
 Values = dict[str, Any]
 _BIDS_ONLY = {"derivatives", "session_label", "task", "space", "bids_filter_file"}
-_STILL_OPEN_IN_APPLY = {"random_seed", "n_permutations", "exchangeability_blocks", "color_by"}
-_STILL_OPEN_IN_APPLY |= {"associations", "covariates", "categorical"}
+_STILL_OPEN_IN_APPLY = {"associations", "covariates", "categorical", "color_by"}
 _FIXED_BY_THE_MODEL = {"smoothing_fwhm", "resolution", *AnalysisOptions.model_fields} - _STILL_OPEN_IN_APPLY
 
 

@@ -14,7 +14,10 @@ from filelock import FileLock, Timeout
 from nipype import Workflow
 
 from anyway_nipype import interfaces
-from anyway_nipype.analysis.steps import check_plan
+from anyway_nipype.analysis.model import Model
+from anyway_nipype.analysis.plan import check_plan
+from anyway_nipype.analysis.replication import check_application
+from anyway_nipype.dataset.analysis_options import AnalysisOptions
 from anyway_nipype.dataset.config import Config
 from anyway_nipype.dataset.input_options import InputOptions
 from anyway_nipype.dataset.inventory import Inventory
@@ -51,10 +54,12 @@ def run(
     inventory = find_inputs(config, model_dir)
     if on_gathered:
         on_gathered(inventory)
-    if config.analysis_level == "group" and not model_dir and not config.dry_run:
-        check_plan(inventory, config)
     if config.dry_run:
         return inventory
+    if model_dir:
+        check_application(Model.load(model_dir), inventory, part_of(config, AnalysisOptions))
+    elif config.analysis_level == "group":
+        check_plan(inventory, config)
     plan = make_plan(config, inventory, output_dir)
     run_dir = _writable(run_dir_of(config))
     check_disk(plan, _writable(output_dir), run_dir)
