@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anyway_nipype.analysis.model import Model
+from anyway_nipype.analysis.outputs import z_scores
+from anyway_nipype.dataset.tsv import read_tsv
+from anyway_nipype.errors import MissingInputError
 from anyway_nipype.modalities import FeatureSpace
+from anyway_nipype.validation import associations
 
 
 @dataclass(frozen=True)
 class ModalityResult:
     name: str
     space: FeatureSpace
-    components: np.ndarray  # C x L, unit variance; row k < K belongs to link k + 1
+    components: np.ndarray  # C x L, in the data's units for one deviation of the loading
     z_components: np.ndarray  # C x L, each row z-scored over features
     loadings: pd.DataFrame  # index participant_id, one column a component: IC01, IC02, ...
     # Index: component. Columns: link (1-based, or missing), variance_explained (a fraction),
@@ -43,5 +48,57 @@ class Results:
     associations: pd.DataFrame
     null: pd.DataFrame  # a row a permutation; column "link1" holds the largest |r| that link 1 is tested on
     # options (of AnalysisOptions), n_subjects (with every modality), converged, n_iter,
-    # objective (a value an iteration), link_weight, cautions (sentences), version.
+    # objective (a value an iteration), link_weight (by modality), n_shared, confounds (name: number or
+    # category), cautions (sentences), version.
     fit: dict[str, Any]
+
+
+SUMMARY_COLUMNS = [
+    *("link", "variance_explained", "stability_restarts", "stability_resamples"),
+    *("top_subject", "top_subject_share", "dominated"),
+]
+
+
+def load_results(output_dir: Path) -> Results:
+    group = Path(output_dir) / "group"
+    if not (group / "summary.json").is_file():
+        raise MissingInputError(f"{output_dir} holds no finished group result. Run the group level first.")
+    fit = json.loads((group / "summary.json").read_bytes())
+    model = Model.load(group)
+
+    def optional(name: str, columns: list[str]) -> pd.DataFrame:
+        return read_tsv(group / name) if (group / name).exists() else pd.DataFrame(columns=columns)
+
+    return Results(
+        applied=fit["applied"],
+        modalities=[_load_modality(group, model, name) for name in model.modalities],
+        linkage=read_tsv(group / "linkage.tsv"),
+        exclusions=read_tsv(group / "exclusions.tsv"),
+        participants=_by_subject(group / "participants.tsv"),
+        associations=optional("associations.tsv", associations.COLUMNS),
+        null=optional("null.tsv", []),
+        fit=fit,
+    )
+
+
+def _load_modality(group: Path, model: Model, name: str) -> ModalityResult:
+    stored, loadings = model.modalities[name], _by_subject(group / f"desc-{name}_mixing.tsv")
+    about = json.loads((group / f"desc-{name}_decomposition.json").read_bytes())
+    summary = pd.DataFrame(
+        [about[key] for key in loadings], loadings.columns.rename("component"), SUMMARY_COLUMNS
+    )
+    return ModalityResult(
+        name=name,
+        space=stored.space,
+        components=stored.components,
+        z_components=z_scores(stored.components),
+        loadings=loadings,
+        summary=summary.astype(dict.fromkeys(SUMMARY_COLUMNS[:4], float)),
+        quality=_by_subject(group / f"desc-{name}_quality.tsv"),
+        order=about["Order"],
+        description=about["Description"],
+    )
+
+
+def _by_subject(file: Path) -> pd.DataFrame:
+    return read_tsv(file).set_index("participant_id")

@@ -1,8 +1,8 @@
 """Options of the group-level analysis."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 Method = Literal["anyway", "jica", "mcca", "mcca-jica", "parallel-ica", "ds-ica", "drcca"]
 
@@ -54,9 +54,20 @@ class AnalysisOptions(BaseModel):
             raise ValueError("use 2 folds or more, or 0 to turn held-out linkage off")
         return value
 
+    @model_validator(mode="after")
+    def _only_for_anyway(self) -> Self:
+        if self.method != "anyway" and (self.solver != "lbfgs" or self.link_weight != "auto"):
+            raise ValueError(f"solver and link_weight belong to the method anyway, not to {self.method}")
+        return self
+
     @property
     def participant_columns(self) -> list[str]:
         """Every participants column that these options name."""
         single = [self.fold_groups, self.exchangeability_blocks, self.color_by]
         named = [*self.confounds, *self.associations, *self.covariates, *self.categorical, *single]
         return list(dict.fromkeys(name for name in named if name))
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        """Loadings are free of the confounds, so the variables that they are tested on must be too."""
+        return [*self.covariates, *self.confounds]

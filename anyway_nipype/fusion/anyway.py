@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from anyway_nipype.fusion.cohort import Orders
-from anyway_nipype.fusion.estimator import FusionEstimator, loadings_of
+from anyway_nipype.fusion.conventions import loadings_of
+from anyway_nipype.fusion.estimator import FusionEstimator
 from anyway_nipype.fusion.ica import SeparateICA
 from anyway_nipype.fusion.infomax import infomax_objective
 from anyway_nipype.fusion.linkage import covariance_blocks, linkage_objective

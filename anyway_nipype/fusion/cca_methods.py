@@ -11,7 +11,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from anyway_nipype.errors import DataError
 from anyway_nipype.fusion.canonical import canonical_weights, shared_dimension, unmixing_for
 from anyway_nipype.fusion.cohort import Orders, Reduced
-from anyway_nipype.fusion.estimator import FusionEstimator, loadings_of
+from anyway_nipype.fusion.conventions import loadings_of
+from anyway_nipype.fusion.estimator import FusionEstimator
 
 
 def canonical_unmixing(scores: list[np.ndarray], n_variates: int) -> list[np.ndarray]:

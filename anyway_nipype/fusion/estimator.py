@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from anyway_nipype.errors import DataError
 from anyway_nipype.fusion.cohort import Cohort, Orders, Reduced, as_matrices
+from anyway_nipype.fusion.conventions import loadings_of, standard_form
 from anyway_nipype.fusion.densities import DENSITIES
 from anyway_nipype.fusion.ica import SeparateICA, Settings, separate_ica
 from anyway_nipype.fusion.matrix import multiply_rows
@@ -26,7 +27,7 @@ Data = Sequence[ArrayLike] | Cohort
 
 
 def one_blas_thread() -> Any:
-    """For work on small matrices, which threads only slow, and so that results don't depend on their number."""
+    """Threads only slow work on small matrices, and results must not depend on their number."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
@@ -145,7 +146,7 @@ class FusionEstimator(BaseEstimator):
         self.objective_ = np.ravel(losses)
 
     def _store(self, reduced: Reduced, unmixing: list[np.ndarray]) -> None:
-        self.unmixing_ = _conventional(reduced, unmixing)
+        self.unmixing_ = standard_form(reduced, unmixing)
         self.components_, self.loadings_, self.filters_, self.offsets_ = [], [], [], []
         for reduction, square in zip(reduced.reductions, self.unmixing_, strict=True):
             mixing = np.linalg.inv(square)
@@ -158,10 +159,6 @@ class FusionEstimator(BaseEstimator):
         self.linkage_ = link_correlations(loadings_of(reduced.scores, self.unmixing_))
 
 
-def loadings_of(scores: Sequence[np.ndarray], unmixing: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return [part @ np.linalg.inv(square) for part, square in zip(scores, unmixing, strict=True)]
-
-
 def _canonical_order(reduced: Reduced) -> list[int]:
     """An order of the modalities that depends on neither their units nor the order they were given in."""
 
@@ -170,28 +167,3 @@ def _canonical_order(reduced: Reduced) -> list[int]:
         return -len(basis), basis.shape[1], float(np.abs(basis[0]).mean())
 
     return sorted(range(len(reduced.reductions)), key=key)
-
-
-def _conventional(reduced: Reduced, unmixing: list[np.ndarray]) -> list[np.ndarray]:
-    """Sources of unit variance. Links by falling -log det corr, then the rest by falling variance.
-
-    A source's long tail points up. In a link that holds for the most skewed source, and the others take
-    the sign that makes their loadings agree with its loadings.
-    """
-    unmixing = [square / np.linalg.norm(square, axis=1, keepdims=True) for square in unmixing]
-    loadings = loadings_of(reduced.scores, unmixing)
-    linkage = link_correlations(loadings)
-    links = np.arange(len(linkage))
-    skews = []
-    for reduction, square in zip(reduced.reductions, unmixing, strict=True):
-        sources = square.astype(np.float32) @ reduction.basis
-        skews.append(np.vecdot(sources * sources, sources) / sources.shape[1])
-    link_skews = np.array([skew[links] for skew in skews])
-    anchors = np.abs(link_skews).argmax(axis=0)
-    strongest_first = np.argsort(np.linalg.det(linkage), kind="stable")
-    result = []
-    for index, (square, skew) in enumerate(zip(unmixing, skews, strict=True)):
-        skew[links] = link_skews[anchors, links] * linkage[links, anchors, index]
-        rest = len(links) + np.argsort(-loadings[index][:, len(links) :].var(axis=0), kind="stable")
-        result.append((square * np.where(skew < 0, -1, 1)[:, None])[np.concatenate([strongest_first, rest])])
-    return result

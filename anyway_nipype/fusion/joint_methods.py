@@ -7,7 +7,8 @@ from scipy import linalg
 
 from anyway_nipype.fusion.cca_methods import SharedSubspaceEstimator, canonical_unmixing
 from anyway_nipype.fusion.cohort import Orders
-from anyway_nipype.fusion.estimator import FusionEstimator, loadings_of
+from anyway_nipype.fusion.conventions import loadings_of
+from anyway_nipype.fusion.estimator import FusionEstimator
 from anyway_nipype.fusion.linkage import covariance_blocks
 from anyway_nipype.fusion.matching import match_components
 

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from anyway_nipype.fusion.cohort import Orders
-from anyway_nipype.fusion.estimator import FusionEstimator, loadings_of
+from anyway_nipype.fusion.conventions import loadings_of
+from anyway_nipype.fusion.estimator import FusionEstimator
 from anyway_nipype.fusion.infomax import infomax_objective, padded_gradient
 from anyway_nipype.fusion.linkage import (
     as_correlation,
@@ -23,7 +24,7 @@ CORRELATION_WEIGHTS = 0.25 ** np.arange(8)
 
 
 class ParallelICA(FusionEstimator):
-    """Two or three modalities. Up to `max_links` links whose mean |r| exceeds `threshold` are strengthened."""
+    """Two or three modalities. Strengthens up to `max_links` links whose mean |r| exceeds `threshold`."""
 
     max_modalities = 3
     _parameter_constraints: ClassVar[dict[str, Any]] = {

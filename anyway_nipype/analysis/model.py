@@ -1,0 +1,75 @@
+"""A fitted model as it is stored: all that `apply` needs, nothing about any subject, and no pickles."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anyway_nipype.errors import MissingInputError
+from anyway_nipype.modalities import FeatureSpace, load_space
+from anyway_nipype.modalities.checks import reading
+from anyway_nipype.modalities.space import require_known_format
+from anyway_nipype.validation.variables import Variable
+
+FORMAT_VERSION = 1
+ARRAYS = ("components", "filters", "offsets")
+
+
+@dataclass(frozen=True)
+class StoredModality:
+    space: FeatureSpace
+    options: dict[str, Any]  # how its features were extracted
+    components: np.ndarray  # C x L: the change in the data for one deviation of the loading
+    filters: np.ndarray  # C x L: loadings = data @ filters.T - design @ offsets
+    offsets: np.ndarray
+
+
+@dataclass(frozen=True)
+class Model:
+    modalities: dict[str, StoredModality]
+    confounds: list[Variable]
+    linkage: np.ndarray
+    options: dict[str, Any]
+    version: str
+    fusion_weights: np.ndarray | None = None  # drCCA: from all loadings, side by side, to the fused scores
+
+    def save(self, folder: Path) -> None:
+        for name, modality in self.modalities.items():
+            modality.space.save(folder / name)
+            np.savez(folder / name / "arrays.npz", **{key: getattr(modality, key) for key in ARRAYS})
+        header = {
+            "format_version": FORMAT_VERSION,
+            "version": self.version,
+            "options": self.options,
+            "modalities": {name: modality.options for name, modality in self.modalities.items()},
+            "confounds": [asdict(variable) for variable in self.confounds],
+            "linkage": self.linkage.tolist(),
+            "fusion_weights": None if self.fusion_weights is None else self.fusion_weights.tolist(),
+        }
+        (folder / "model.json").write_text(json.dumps(header, indent=1))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        """`folder` is an output folder, its group/ or its group/model/."""
+        places = [Path(folder) / inner for inner in ("", "model", "group/model")]
+        found = next((place for place in places if (place / "model.json").is_file()), None)
+        if found is None:
+            raise MissingInputError(f"{folder} holds no model. Give the output folder of a finished fit.")
+        with reading(found / "model.json"):
+            header = json.loads((found / "model.json").read_bytes())
+            require_known_format(header["format_version"], FORMAT_VERSION, found)
+        modalities = {}
+        for name, options in header["modalities"].items():
+            with reading(found / name / "arrays.npz"), np.load(found / name / "arrays.npz") as arrays:
+                modalities[name] = StoredModality(load_space(found / name), options, **arrays)
+        weights = header["fusion_weights"]
+        return cls(
+            modalities,
+            [Variable(**variable) for variable in header["confounds"]],
+            np.array(header["linkage"]),
+            header["options"],
+            header["version"],
+            None if weights is None else np.array(weights),
+        )

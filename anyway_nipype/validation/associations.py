@@ -1,0 +1,87 @@
+"""Loadings against diagnosis or scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anyway_nipype.errors import DataError
+from anyway_nipype.validation.variables import Variable, design_matrix, learn_variables
+
+COLUMNS = [
+    *("modality", "component", "variable", "term", "n", "beta", "ci_low", "ci_high"),
+    *("effect_size", "effect_kind", "p", "p_fdr"),
+]
+
+
+def associate(
+    loadings: Mapping[str, pd.DataFrame],
+    participants: pd.DataFrame,
+    variables: Sequence[str],
+    covariates: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+) -> pd.DataFrame:
+    """A row for each component and term, with the false discovery rate held over the whole table.
+
+    `loadings` has a table for each modality. All tables are indexed by subject, and joined on that.
+    """
+    rows = [
+        {"modality": modality, "variable": name, **row}
+        for name in variables
+        for modality, table in loadings.items()
+        for row in _regress(
+            table, *association_design(participants, table.index, name, covariates, categorical)
+        )
+    ]
+    result = pd.DataFrame(rows, columns=COLUMNS)
+    if rows:
+        from scipy.stats import false_discovery_control
+
+        result["p_fdr"] = false_discovery_control(result["p"])
+    return result
+
+
+def association_design(
+    participants: pd.DataFrame,
+    subjects: Sequence[str],
+    name: str,
+    covariates: Sequence[str],
+    categorical: Sequence[str],
+) -> tuple[Variable, pd.DataFrame]:
+    """The variable, and the design of those subjects who have all its values."""
+    table = participants.reindex(subjects)[list(dict.fromkeys([name, *covariates]))].dropna()
+    variable, *others = learn_variables(table, categorical)
+    design = design_matrix([variable, *others], table)
+    rank = np.linalg.matrix_rank(design) if len(table) else 0
+    if not variable.terms or len(table) < rank + 2:
+        raise DataError(
+            f"Too few subjects have differing values of {name} to test it. Drop it from --associations."
+        )
+    if rank < np.linalg.matrix_rank(design_matrix(others, table)) + len(variable.terms):
+        raise DataError(
+            f"{name} can't be told apart from the confounds and covariates. Remove it from one list."
+        )
+    return variable, pd.DataFrame(design, index=table.index)
+
+
+def _regress(loadings: pd.DataFrame, variable: Variable, design: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    from statsmodels.regression.linear_model import OLS
+
+    for component, values in loadings.items():
+        fit = OLS((values / values.std())[design.index].to_numpy(), design.to_numpy()).fit()
+        # Groups often differ in spread as well as size. A subject alone in its level has no robust error.
+        leverage = np.vecdot(fit.model.exog, fit.model.pinv_wexog.T)
+        robust = fit.get_robustcov_results("HC3" if leverage.max() < 0.999 else "HC1", use_t=True)
+        for index, term in enumerate(variable.terms, start=1):
+            if variable.shares is None:
+                t = fit.tvalues[index]
+                size, kind = t / np.sqrt(t**2 + fit.df_resid), "partial r"
+            else:
+                size, kind = fit.params[index] / np.sqrt(fit.scale), "d"
+                term = f"{term} vs {next(iter(variable.shares))}"
+            beta, low, high = np.array([fit.params[index], *robust.conf_int()[index]]) / variable.deviation
+            yield {
+                **{"component": component, "term": term, "n": len(design), "p": robust.pvalues[index]},
+                **{"beta": beta, "ci_low": low, "ci_high": high, "effect_size": size, "effect_kind": kind},
+            }

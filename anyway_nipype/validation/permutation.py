@@ -1,0 +1,126 @@
+"""A family-wise permutation test of every link and pair, on the reduced data alone."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anyway_nipype.fusion.conventions import loadings_of
+from anyway_nipype.fusion.estimator import FusionEstimator, one_blas_thread
+from anyway_nipype.fusion.linkage import as_correlation, link_matrices
+from anyway_nipype.fusion.linking import Linker
+from anyway_nipype.fusion.similarity import best_matches, row_correlations
+from anyway_nipype.validation.correlation import pair_matrices, pair_values
+
+MAX_LEVELS = 4
+CHUNK_VALUES = 400_000
+
+
+@dataclass(frozen=True)
+class PermutationResult:
+    p_fwe: np.ndarray  # K x M x M
+    null: np.ndarray  # permutations x K: the largest |r| that each link's strongest pair was compared with
+
+
+def permutation_test(
+    model: FusionEstimator, n_permutations: int = 1000, blocks: ArrayLike | None = None, random_state: int = 0
+) -> PermutationResult:
+    """`blocks` labels the subjects who have every modality; each is shuffled only within its label."""
+    test = PermutationTest(model)
+    return test.conclude(test.null(n_permutations, blocks, random_state))
+
+
+class PermutationTest:
+    """A step-down test of the largest |r|.
+
+    Level 0 shuffles all components. Once every pair of a link has been passed on the way down, the link's
+    components leave the next level, and the search for links is repeated on the rest.
+    """
+
+    def __init__(self, model: FusionEstimator) -> None:
+        self._model = model
+        self._linker: Linker | None = getattr(model, "linker_", None)
+        order = model.solver_order_
+        self._final = [loadings_of(model.shared_scores_, model.unmixing_)[index] for index in order]
+        self._start = model.separate_loadings_ if self._linker else self._final
+        self._statistics = np.abs(pair_values(model.linkage_))
+        if self._linker:
+            # Permutations use the joint step without features. No pair is credited with more than that finds.
+            with one_blas_thread():
+                found = self._linked(self._linker, [part[None] for part in self._start])[0]
+            place = np.argsort(order)
+            caps = np.sort(np.abs(pair_values(found[:, place][:, :, place])), axis=0)
+            ranks = self._statistics.argsort(axis=0).argsort(axis=0)
+            self._statistics = np.minimum(self._statistics, np.take_along_axis(caps, ranks, axis=0))
+        weakest = self._statistics.min(axis=1)
+        self._leaving = np.argsort(-weakest, kind="stable")
+        self._passed = (weakest > self._statistics[..., None]).sum(axis=2)
+        self._levels = self._useful_levels()
+
+    def null(
+        self, n_permutations: int, blocks: ArrayLike | None, seed: int, batch: int = 0, n_batches: int = 1
+    ) -> np.ndarray:
+        """The largest |r| of each permutation and level. Batches, stacked in order, equal one run."""
+        basis = self._model.design_basis_
+        labels = np.zeros(len(basis)) if blocks is None else np.unique(blocks, return_inverse=True)[1]
+        width = len(self._start) * max(part.shape[1] for part in self._start)
+        size = int(np.clip(CHUNK_VALUES // (width * max(width, len(basis))), 1, 50))
+        levels = [self._remaining(level) for level in self._levels]
+        rows = [np.empty((0, len(levels)))]
+        with one_blas_thread():
+            for start in np.array_split(np.arange(0, n_permutations, size), n_batches)[batch]:
+                rng = np.random.default_rng([seed, start])
+                count = min(size, n_permutations - start)
+                shuffled = [
+                    self._start[0][None],
+                    *(_shuffle(part, labels, count, rng) for part in self._start[1:]),
+                ]
+                # Shuffling leaves the space that confound removal confined the loadings to; go back into it.
+                shuffled = [part - basis @ (basis.T @ part) for part in shuffled]
+                rows.append(np.column_stack([self._largest(shuffled, kept) for kept in levels]))
+        return np.vstack(rows)
+
+    def conclude(self, null: np.ndarray) -> PermutationResult:
+        columns = np.searchsorted(self._levels, self._passed, side="right") - 1
+        exceeding = (null[:, columns] >= self._statistics - 1e-9).sum(axis=0)
+        p_values = ((exceeding + 1) / (len(null) + 1)).ravel()
+        descending = np.argsort(-self._statistics, axis=None, kind="stable")
+        p_values[descending] = np.maximum.accumulate(p_values[descending])
+        p_fwe = pair_matrices(p_values.reshape(self._statistics.shape), len(self._start))
+        return PermutationResult(p_fwe, null[:, columns.min(axis=1)])
+
+    def _useful_levels(self) -> np.ndarray:
+        """Levels with a pair whose verdict is open. The others borrow an earlier level, which is stricter."""
+        noise = 1 / np.sqrt(self._model.degrees_of_freedom_)
+        beyond_doubt = noise * (2 * np.sqrt(max(self._model.n_components_)) + 3)
+        is_open = (self._statistics > 1.5 * noise) & (self._statistics < beyond_doubt)
+        levels = np.union1d([0], self._passed[is_open])
+        return levels[np.unique(np.linspace(0, len(levels) - 1, MAX_LEVELS).astype(int))]
+
+    def _remaining(self, level: int) -> list[np.ndarray]:
+        remaining = []
+        for final, start in zip(self._final, self._start, strict=True):
+            origins = best_matches(row_correlations(final.T, start.T))[0]
+            remaining.append(np.setdiff1d(origins, origins[self._leaving[:level]]))
+        return remaining
+
+    def _largest(self, shuffled: list[np.ndarray], kept: list[np.ndarray]) -> np.ndarray:
+        loadings = [part[..., columns] for part, columns in zip(shuffled, kept, strict=True)]
+        if self._linker:
+            return np.abs(pair_values(self._linked(self._linker.keeping(kept), loadings))).max(axis=(1, 2))
+        # No unmixing can correlate two modalities more than their first canonical variates do.
+        bases = [np.linalg.qr(part)[0] for part in loadings]
+        pairs = [np.linalg.svdvals(first.mT @ second)[:, 0] for first, second in combinations(bases, 2)]
+        return np.max(pairs, axis=0)
+
+    def _linked(self, linker: Linker, loadings: list[np.ndarray]) -> np.ndarray:
+        n_links, freedom = min(part.shape[2] for part in loadings), self._model.degrees_of_freedom_
+        correlation = as_correlation(linker.link(loadings, freedom).covariance)
+        return link_matrices(correlation, n_links)[:, :n_links] / (1 - 1 / freedom)
+
+
+def _shuffle(rows: np.ndarray, labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    sources = np.empty((count, len(rows)), int)
+    sources[:, np.argsort(labels, kind="stable")] = np.argsort(labels + rng.random(sources.shape), axis=1)
+    return rows[sources]

@@ -1,0 +1,46 @@
+"""Whether a model's links are there in a new cohort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from anyway_nipype.fusion.matrix import orthonormal_basis
+from anyway_nipype.fusion.similarity import link_correlations
+from anyway_nipype.validation.correlation import fisher_interval, pair_matrices, pair_values
+
+LEAST_FREEDOM = 4
+
+
+@dataclass(frozen=True)
+class Replication:
+    """Each is K x M x M, and NaN if there are too few subjects."""
+
+    r: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    p_fwe: np.ndarray
+
+
+def replicate(
+    linkage: np.ndarray, loadings: Sequence[np.ndarray], design: np.ndarray | None = None
+) -> Replication:
+    """The links and their signs were fixed beforehand, so one-sided t tests with Holm's correction are valid.
+
+    `design` holds the new cohort's confounds, whose effects may differ from those that the model removes.
+    """
+    from statsmodels.stats.multitest import multipletests
+
+    design = np.ones((len(loadings[0]), 1)) if design is None else design
+    if len(design) <= LEAST_FREEDOM or len(design) - np.linalg.matrix_rank(design) < LEAST_FREEDOM:
+        return Replication(*[np.full_like(linkage, np.nan)] * 4)
+    basis = orthonormal_basis(design)
+    freedom = len(basis) - basis.shape[1]
+    r = link_correlations([part - basis @ (basis.T @ part) for part in loadings])
+    agreeing = pair_values(r * np.sign(linkage))
+    p_values = special.stdtr(
+        freedom - 1, -agreeing * np.sqrt((freedom - 1) / np.maximum(1 - agreeing**2, 1e-12))
+    )
+    p_fwe = multipletests(p_values.ravel(), method="holm")[1].reshape(p_values.shape)
+    return Replication(r, *fisher_interval(r, freedom), pair_matrices(p_fwe, len(loadings)))
