@@ -52,6 +52,7 @@ class Finder:
     def __init__(self, options: InputOptions) -> None:
         self.options = options
         self.wanted = set(map(label, options.participant_label))
+        self.seen: set[str] = set()  # everyone in any modality, wanted or not
         root = options.bids_dir and options.bids_dir.absolute()
         self.tree = Tree(root, [folder.absolute() for folder in options.derivatives]) if root else None
         self.companions = Companions(root)
@@ -116,9 +117,11 @@ class Finder:
             inherited |= {key: value for key, value in stored.items() if key not in same_files}
             inherited["missing_values"] = [*stored.get("missing_values", []), *self.options.missing_values]
         inherited = {key: value for key, value in inherited.items() if key in model.model_fields}
-        return validated(model, inherited | keys | {"kind": kind}, f"the {kind} modality {name!r}")
+        hint = " Options of the whole run go above the first [modalities.NAME] table."
+        return validated(model, inherited | keys | {"kind": kind}, f"the {kind} modality {name!r}", hint)
 
     def _among_wanted(self, name: str, labels: set[str]) -> list[str]:
+        self.seen |= labels
         if self.wanted and not self.wanted & labels:
             refuse_near_misses(self.wanted, labels, "--participant-label", repr(name))
             # A participant-level job may be for someone who lacks this modality.

@@ -119,8 +119,8 @@ def _inventory(finder: Finder, found: dict[str, Found], notes: list[str]) -> Inv
     participants, listed = _participants(options, sorted(present))
     if options.bids_dir and not options.participants:
         expected |= set(map(label, listed)) - NOT_SUBJECTS - {""}
-    expected = expected & finder.wanted if finder.wanted else expected
-    finder.require_wanted(expected, "the data")
+    finder.require_wanted(expected | finder.seen, "the data")
+    expected = finder.wanted or expected
     prefix = "sub-" if options.bids_dir or any(one.prefixed for one in found.values()) else ""
     modalities, exclusions = {}, []
     for name, one in found.items():

@@ -80,6 +80,8 @@ class Modality(BaseModel):
                 value = None
             elif any(get_origin(option) in (list, tuple) for option in options):
                 value = _as_list(value, split=key != "source")
+            elif key == "filters" and isinstance(value, dict):
+                value = {entity: None if wanted == "none" else wanted for entity, wanted in value.items()}
             parsed[key] = value
         return parsed
 

@@ -53,6 +53,7 @@ class Bold(Volume):
     hrf_model: Literal["glover", "spm", "glover + derivative", "spm + derivative"] = "glover"
     high_pass: float = Field(0.01, ge=0, le=0.1)
     noise_model: Literal["ar1", "ols"] = "ar1"
+    signal_floor: float | None = Field(None, ge=0, lt=1)
     grey_matter: bool | None = False
     unit: str = "% signal change"
 
@@ -64,6 +65,8 @@ class Bold(Volume):
         if self.confounds is None:
             tabled = any(record.companions.get("confounds_file") for records in samples for record in records)
             self.confounds = ["motion" if tabled else "none"]
+        if self.signal_floor is None:
+            self.signal_floor = 0 if self.mask else 0.1
         return super().prepare(name, samples)
 
     def _runs(self, records: list[Record]) -> list[tuple[Record, Events]]:
@@ -111,7 +114,9 @@ class Bold(Volume):
                 vector[design.columns.get_indexer(present)] += weight / len(present)
             _require_estimable(design.to_numpy(), vector, record)
             model = FirstLevelModel(
-                mask_img=_brain_mask(record, image), noise_model=self.noise_model, reports=False
+                mask_img=_brain_mask(record, image, self.signal_floor or 0),
+                noise_model=self.noise_model,
+                reports=False,
             )
             return model.fit(image, design_matrices=design).compute_contrast(
                 vector, output_type="effect_size"
@@ -190,15 +195,15 @@ def _require_estimable(design: np.ndarray, vector: np.ndarray, record: Record) -
         raise Unusable(f"the design of {record.path.name} can't estimate the contrast")
 
 
-def _brain_mask(record: Record, image: Any) -> nib.Nifti1Image:
-    """The voxels that vary, within the run's brain mask or else above a tenth of the robust maximum."""
+def _brain_mask(record: Record, image: Any, floor: float) -> nib.Nifti1Image:
+    """The voxels that vary, within the run's brain mask or else above `floor` times the robust maximum."""
     data = np.asarray(image.dataobj)
     mean = data.mean(3)
     if files := record.companions.get("brain_mask"):
         values, mask = nifti.read_map(files[-1])
         inside = nifti.resample(values, values > 0, nifti.grid_of(mask), nifti.grid_of(image))[1]
     else:
-        inside = mean > 0.1 * np.percentile(mean, 98)
+        inside = mean > floor * np.percentile(mean, 98)
     inside &= np.ptp(data, axis=3) > 0
     if not inside.any():
         raise Unusable(f"{record.path.name} has no signal")

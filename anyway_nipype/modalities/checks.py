@@ -26,7 +26,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"The choices are: {some(choices, 60)}."
 
 
-def validated(model: type[Options], values: dict[str, Any], where: str) -> Options:
+def validated(model: type[Options], values: dict[str, Any], where: str, hint: str = "") -> Options:
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -34,7 +34,7 @@ def validated(model: type[Options], values: dict[str, Any], where: str) -> Optio
         key = str(first["loc"][0]) if first["loc"] else "options"
         if first["type"] == "extra_forbidden":
             raise UsageError(
-                f"Unknown key {key!r} in {where}. {suggestion(key, model.model_fields)}"
+                f"Unknown key {key!r} in {where}. {suggestion(key, model.model_fields)}{hint}"
             ) from None
         reasons = [e["msg"].removeprefix("Value error, ") for e in error.errors() if e["loc"][:1] == (key,)]
         given = "" if isinstance(first["input"], dict) else f" = {first['input']!r}"

@@ -98,6 +98,7 @@ class NumberParser:
         self.codes = [float(code.replace(",", ".")) for code in self.missing if NUMBER.fullmatch(code)]
         self.examples: dict[str, str] = {}
         self.surely_decimal: set[str] = set()
+        self.whole_hundreds = False
 
     def parse(self, line: int, cells: list[str], columns: list[int]) -> np.ndarray:
         chosen = [cells[column] for column in columns]
@@ -111,6 +112,8 @@ class NumberParser:
                 self.examples.setdefault(mark, f"{marked[0]!r} on line {line}")
             if not all(map(_GROUPED.fullmatch, marked)):
                 self.surely_decimal.add(mark)
+        if self.table.separator == ";" and "." not in self.surely_decimal:
+            self.whole_hundreds |= bool(re.search(r"(?m)^-?\d{3}$", text))
         try:
             values = np.array(["nan" if cell.lower() in self.missing else cell for cell in plain], float)
         except ValueError:
@@ -137,6 +140,8 @@ class NumberParser:
     def check_marks(self) -> None:
         # Semicolons separate cells where the comma is the decimal mark, so 1,234 is no doubt there.
         doubtful = "," in self.examples and "," not in self.surely_decimal and self.table.separator != ";"
+        # There 1.234 is in doubt, if it stands beside numbers like 980.
+        doubtful |= "." in self.examples and "." not in self.surely_decimal and self.whole_hundreds
         if not self.decimal and (doubtful or len(self.examples) == 2):
             raise DataError(
                 f"{self.table.path}: can't tell decimal marks from thousands separators in "

@@ -63,7 +63,8 @@ def weights(expression: str, conditions: Iterable[str]) -> dict[str, float]:
 
     def placeholder(match: re.Match[str]) -> str:
         before, after = expression[: match.start()].rstrip(), expression[match.end() :].lstrip()
-        if re.fullmatch(r"[\d.]+", match[0]) and (before.endswith(("*", "/")) or after.startswith("*")):
+        scales = before.endswith("/") or (before.endswith("*") and match[0] not in conditions)
+        if re.fullmatch(r"[\d.]+", match[0]) and (scales or after.startswith("*")):
             return match[0]
         if match[0] not in names:
             names.append(match[0])

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import deflate
 import nibabel as nib
 import numpy as np
+from nibabel.volumeutils import apply_read_scaling
 
 from anyway_nipype.errors import DataError
 from anyway_nipype.modalities.checks import reading
@@ -44,13 +46,14 @@ def load_image(path: Path) -> Any:
     with gzip.open(io.BytesIO(packed)) as start:
         block = start.read(540)
     image_class = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(block) else nib.Nifti1Image
-    header = image_class.header_class(block[: image_class.header_class.sizeof_hdr], check=False)
-    size = header.get_data_offset() + np.prod(header.get_data_shape()) * header.get_data_dtype().itemsize
+    header = image_class.header_class(block[: image_class.header_class.sizeof_hdr])
+    shape, dtype, offset = header.get_data_shape(), header.get_data_dtype(), header.get_data_offset()
     # libdeflate takes one gzip member under 4 GB, whose last four bytes give its size.
-    single = int.from_bytes(packed[-4:], "little") == size
-    return image_class.from_bytes(
-        bytes(deflate.gzip_decompress(packed)) if single else gzip.decompress(packed)
-    )
+    single = int.from_bytes(packed[-4:], "little") == offset + math.prod(shape) * dtype.itemsize
+    content = deflate.gzip_decompress(packed) if single else bytearray(gzip.decompress(packed))
+    # A view of the buffer: nibabel's own reader would copy it twice, which doubles the time.
+    data = apply_read_scaling(np.ndarray(shape, dtype, content, offset, order="F"), *header.get_slope_inter())
+    return image_class(data, header.get_best_affine(), header)
 
 
 def read_map(path: Path) -> tuple[np.ndarray, Any]:

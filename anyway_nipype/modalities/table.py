@@ -91,7 +91,7 @@ class Table(Modality):
 
     def assemble(self, cohort: Cohort, space: TableSpace | None) -> TableSpace:
         columns, values = _join(
-            [self._read(record.path, ids, cohort) for record, ids in cohort.stacks], cohort
+            [self._read(record.path, ids, cohort, space) for record, ids in cohort.stacks], cohort
         )
         rows = dict(zip(cohort.subjects, values, strict=True))
         rule = GapRule(cohort, lambda s: known(rows[s]), "columns", self.min_coverage, 0.5, labels=columns)
@@ -116,9 +116,13 @@ class Table(Modality):
         cohort.description.append(f"The table {cohort.name} gave {space.n_features:,} features{scaled}.")
         return space
 
-    def _read(self, path: Path, subjects: list[str], cohort: Cohort) -> _Part:
+    def _read(self, path: Path, subjects: list[str], cohort: Cohort, space: TableSpace | None) -> _Part:
         table = Delimited(path)
-        positions = self._feature_columns(table, cohort)
+        if space:
+            needed = {name.lower() for column in space.columns for name in (column, column.partition(":")[2])}
+            positions = [i for i, name in enumerate(table.header) if name and name.lower() in needed]
+        else:
+            positions = self._feature_columns(table, cohort)
         remedy = "Mend the cell, name it in missing_values, or leave the column out with exclude_columns."
         values = table.numbers(positions, self.missing_values, self.decimal, remedy)
         names = [table.header[position] for position in positions]
@@ -172,8 +176,7 @@ def _join(parts: list[_Part], cohort: Cohort) -> tuple[list[str], np.ndarray]:
                 raise DataError(
                     f"Duplicate ID {repeated} in {one.path} and {other.path}. Keep one row a subject."
                 )
-    stems = [part.path.stem for part in parts]
-    tags = stems if len(set(stems)) == len(stems) else [f"file{n + 1}" for n in range(len(parts))]
+    tags = _tags([part.path for part in parts])
     names = [
         [f"{tag}:{c}" if c in clashing else c for c in p.columns] for tag, p in zip(tags, parts, strict=True)
     ]
@@ -181,7 +184,7 @@ def _join(parts: list[_Part], cohort: Cohort) -> tuple[list[str], np.ndarray]:
         name: position for position, name in enumerate(dict.fromkeys(n for part in names for n in part))
     }
     if not columns:
-        raise DataError(f"{some(part.path for part in parts)} has no feature columns beside the IDs.")
+        raise DataError(f"{some(part.path for part in parts)} has no usable feature columns beside the IDs.")
     rows = {subject: position for position, subject in enumerate(cohort.subjects)}
     values = np.full((len(rows), len(columns)), np.nan, np.float32)
     for part, part_names in zip(parts, names, strict=True):
@@ -190,6 +193,14 @@ def _join(parts: list[_Part], cohort: Cohort) -> tuple[list[str], np.ndarray]:
             if subject in rows:
                 values[rows[subject], index] = row
     return list(columns), values
+
+
+def _tags(paths: list[Path]) -> list[str]:
+    """The words in which the files' names differ, such as lh and rh, which a new cohort's files share."""
+    words = [re.split(r"[\W_]+", str(path.with_suffix(""))) for path in paths]
+    shared = set(words[0]).intersection(*words)
+    tags = ["_".join(word for word in own if word not in shared) for own in words]
+    return tags if len(set(tags) - {""}) == len(paths) else [f"file{n + 1}" for n in range(len(paths))]
 
 
 def _locate(wanted: list[str], columns: list[str], name: str) -> np.ndarray:

@@ -24,7 +24,6 @@ def read_tsv(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(_TEXT_COLUMNS, str),
         na_values=["n/a"],
         keep_default_na=False,
-        float_precision="round_trip",
     )
     return _map_text(frame, lambda text: text.removeprefix("'"))
 

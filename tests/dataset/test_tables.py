@@ -1,0 +1,153 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from anyway_nipype.dataset.tsv import read_tsv
+from anyway_nipype.errors import AnywayError, DataError
+
+CLEAN = "participant_id,a,b\n001,1.5,20\n002,2.25,-30\n010,3,45.5\n"
+VALUES = [[1.5, 20], [2.25, -30], [3, 45.5]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "participant_id,a,b\n010,3,45.5\n001,1.5,20\n002,2.25,-30",
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " | "),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", "\t").replace("\n", "\t\n").replace("b\t", "b"),
+        "Cortical thickness,,\nexported today\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        'Subject ID,a,b\n"001","1,5",20\n"002","2,25",-30\n"010",3,"45,5"\n',
+        ",a,SUBJID,b,scan_id\n0,1.5,001,20,7\n1,2.25,002,-30,8\n2,3,010,45.5,9\n",
+        '"a" "b"\n"001" 1.5 20\n"002" 2.25 -30\n"010" 3 45.5\n',
+        "lh.aparc.area,a,b,lh_WhiteSurfArea_area,eTIV\n001,1.5,20,1,2\n002,2.25,-30,3,4\n010,3,45.5,5,6\n",
+    ],
+)
+def test_an_untidy_table_reads_as_the_clean_one(lab, text):
+    features = lab.features(lab.text("t.csv", text))
+    assert (features.subjects, features.space.columns) == (["001", "002", "010"], ["a", "b"])
+    assert features.matrix.tolist() == VALUES
+    assert features.space.standardize
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "sub-002,1,2\n", "duplicate ID '002'"),
+        (CLEAN + "011,4,high\n", r"line 5 \(011\), column 'b': 'high' is not a number"),
+        (CLEAN + "011,inf,1\n", "'inf' is not a number"),
+        (CLEAN + "011,1,5,2\n", "line 5 .*4 cells under 3 columns"),
+        (CLEAN + "011,1", "line 5 .*2 cells under 3 columns"),
+        (CLEAN + ",1,2\n", "row 4 has no subject ID"),
+        (CLEAN + "Total,1,2\n", "'Total' is a summary"),
+        (CLEAN.replace(",b", ",a"), "2 columns named 'a'"),
+        ('id,a\n1,"1,234"\n2,"2,345"\n', "thousands separators in '1,234' on line 2"),
+        ("id;a\n1;1.234\n2;980\n3;2.045\n", "thousands separators in '1.234' on line 2"),
+        ("a,b\n1.5,2.5\n2.5,3.5\n", "no column seems to hold subject IDs"),
+        (",a,b\n0,7,2.5\n1,9,3.5\n", "no column seems to hold subject IDs"),
+        ("id,subject,a\n1,x,2\n2,y,3\n", "several columns could hold the IDs"),
+        (CLEAN.partition("\n")[2], "Add a header row"),
+        ("", "is empty"),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_its_cause(lab, text, message):
+    with pytest.raises(AnywayError, match=message):
+        lab.features(lab.text("t.csv", text))
+
+
+def test_the_decimal_option_settles_thousands_separators(lab):
+    table = lab.text("t.csv", 'id,a\n1,"1,234"\n2,"2,345"\n')
+    assert lab.features(table, decimal=".").matrix.ravel().tolist() == [1234, 2345]
+    assert lab.features(table, decimal=",").matrix.ravel() == pytest.approx([1.234, 2.345])
+
+
+@pytest.mark.parametrize("cell", ["", "n/a", "NA", "-9999.0"])
+def test_a_subject_with_a_missing_cell_is_listed(lab, cell):
+    table = lab.text("t.csv", CLEAN + f"011,{cell},1\n")
+    assert lab.notes(lab.features(table)).reasons == {
+        "011": "no data in 1 of 2 columns (a); min_coverage is 1"
+    }
+    filled = lab.features(table, min_coverage=0.5)
+    assert filled.matrix[3].tolist() == [2.25, 1]
+    assert "011" in lab.notes(filled).cautions
+
+
+def test_columns_are_chosen_and_useless_ones_named(lab):
+    table = lab.text("t.csv", "code,eTIV,a1,a2,a3,b,sex\nx,1,1,5,,1,M\ny,2,2,5,,3,F\n")
+    features = lab.features(table, columns="a*,eTIV", id_column="code")
+    assert features.space.columns == ["eTIV", "a1"]
+    assert (
+        "empty for most subjects: a3. m: left out columns that are constant: a2"
+        in lab.notes(features).cautions
+    )
+    assert lab.features(table, exclude_columns=["sex", "a?"]).space.columns == ["b"]
+
+
+def test_files_add_columns_for_the_same_subjects_and_rows_for_others(lab):
+    lab.text("lh.csv", "id,a\n1,1\n2,2\n")
+    lab.text("rh.csv", "id,a\n2,4\n1,3\n")
+    lab.text("site2.csv", "id,a\n3,5\n")
+    sides = lab.features("?h.csv")
+    assert (sides.space.columns, sides.matrix.tolist()) == (["lh:a", "rh:a"], [[1, 3], [2, 4]])
+    assert lab.features(["lh.csv", "site2.csv"]).matrix.tolist() == [[1], [2], [5]]
+    (written,) = sides.space.write(sides.matrix, ["c1", "c2"], lab.out / "components")
+    assert read_tsv(written).to_dict("list") == {"feature": ["lh:a", "rh:a"], "c1": [1, 3], "c2": [2, 4]}
+
+
+def test_sub_is_optional_and_a_near_miss_is_named(lab):
+    lab.maps(2, "sub-{:02}.nii")
+    maps = lab.spec("sub-{subject}.nii")
+
+    def gather(table, participants):
+        table = {"t": {"source": lab.text("t.csv", table)}}
+        return lab.gather(modalities=maps | table, participants=lab.text("p.csv", participants))
+
+    inventory = gather(
+        "id,a\n02,1\n01,2\n", "n;Subject;age;iq\n1;sub-02;20,5;-9999\n2;01;31;99\n3;x;1;1\n4;x;1;1\n"
+    )
+    assert inventory.modalities["t"].subjects == inventory.modalities["m"].subjects == ["sub-01", "sub-02"]
+    table = inventory.participants_table()
+    assert table.age.to_dict() == {"sub-01": "31", "sub-02": "20.5"}
+    assert table.iq.isna().tolist() == [False, True]
+    for spelling in ("1", "sub-1"):
+        with pytest.raises(DataError, match=f"'{spelling}' and '01'"):
+            gather("id,a\n02,1\n01,2\n", f"participant_id,age\n{spelling},20\n")
+    with pytest.raises(DataError, match="'1' and '01'"):
+        gather("id,a\n2,1\n1,2\n", "id,age\n01,20\n")
+    with pytest.raises(DataError, match="duplicate ID '01'"):
+        gather("id,a\n02,1\n01,2\n", "id,age\n01,20\n01,21\n")
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_an_array_is_joined_by_its_subject_list(lab, order):
+    values = np.arange(12.0).reshape(4, 3).copy(order)
+    values[3, 1] = np.nan
+    np.save(lab.path("x.npy"), values)
+    features = lab.features("x.npy", subject_list=lab.text("ids.txt", "c\na\nb\nd\n"))
+    assert (features.subjects, list(lab.notes(features).reasons)) == (["a", "b", "c"], ["d"])
+    assert features.matrix.tolist() == values[[1, 2, 0]].tolist()
+    (written,) = features.space.write(features.matrix, features.subjects, lab.out / "components")
+    assert np.load(written).tolist() == features.matrix.tolist()
+    with pytest.raises(DataError, match="each of the 2 listed IDs"):
+        lab.features("x.npy", subject_list=lab.text("ids.txt", "c\na\n"))
+
+
+def test_an_array_is_streamed(lab):
+    np.save(lab.path("x.npy"), np.ones((1000, 5000), np.float32))
+    inventory = lab.gather(
+        modalities=lab.spec("x.npy", subject_list=lab.text("ids", "\n".join(map(str, range(1000)))))
+    )
+    tracemalloc.start()
+    features = lab.assemble(inventory)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < features.matrix.nbytes / 4
