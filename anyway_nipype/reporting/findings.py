@@ -1,0 +1,209 @@
+"""What the results say, in words and small tables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from anyway_nipype.analysis.outputs import ALPHA
+from anyway_nipype.analysis.results import ModalityResult, Results
+
+MAX_NAMED_LINKS = 8
+
+
+@dataclass(frozen=True)
+class Link:
+    number: int
+    kind: str  # holds, partly, fails or untested
+    status: str
+    pairs: pd.DataFrame  # text, a row a pair of modalities
+    fails: list[bool]  # one a pair
+
+
+def judge_links(results: Results) -> list[Link]:
+    linkage = results.linkage
+    table = _pair_table(results)
+    tested = linkage.p_fwe.notna()
+    holds = linkage.holds.isin([True]) & tested
+    links = []
+    for number, rows in linkage.groupby("link").groups.items():
+        n_holding = holds[rows].sum()
+        if not tested[rows].any():
+            kind, status = "untested", "not tested"
+        elif n_holding == len(rows):
+            kind, status = "holds", "replicates" if results.applied else "holds up"
+        elif n_holding:
+            kind, status = "partly", f"{n_holding} of {len(rows)} pairs"
+        else:
+            kind, status = "fails", "does not replicate" if results.applied else "does not hold up"
+        links.append(Link(int(number), kind, status, table.loc[rows], list((tested & ~holds)[rows])))
+    return links
+
+
+def headline(results: Results, links: list[Link]) -> str:
+    if not has_correlations(results):
+        return "Loadings only: too few subjects to test the links"
+    if all(link.kind == "untested" for link in links):
+        return f"{count(len(links), 'link')} fitted, none tested"
+    one, many = ("replicates", "replicate") if results.applied else ("holds up", "hold up")
+    whole, partly = ([link.number for link in links if link.kind == kind] for kind in ("holds", "partly"))
+    if not whole and not partly:
+        return f"No link {one}"
+    if len(whole) == len(links):
+        return f"The one link {one}" if len(links) == 1 else f"All {len(links)} links {many}"
+    text = (
+        f"{len(whole) + len(partly)} of {count(len(links), 'link')} {many if (whole + partly)[1:] else one}"
+    )
+    if partly:
+        return f"{text}, {f'{len(partly)} of them ' if whole else ''}in some pairs of modalities only"
+    if len(whole) > MAX_NAMED_LINKS:
+        return text
+    return f"{text}: link{'s' if whole[1:] else ''} {listed(whole)}"
+
+
+def sample(results: Results) -> str:
+    complete = results.fit["n_subjects"]
+    partial = len(_analysed(results)) - complete
+    parts = [f"{m.name} ({count(len(m.components), 'component')})" for m in results.modalities]
+    text = f"{count(complete, 'subject')}, {len(parts)} modalities: {listed(parts)}."
+    return text + (f" Another {partial:,} contributed some of the modalities." if partial else "")
+
+
+def count_excluded(results: Results) -> int:
+    return len(set(results.exclusions.participant_id) - _analysed(results))
+
+
+def excluded(results: Results) -> str:
+    n = count_excluded(results)
+    return f"{count(n, 'subject')} excluded." if n else "See who lacks a modality."
+
+
+def cautions(results: Results) -> list[str]:
+    sentences = list(results.fit["cautions"])
+    if results.fit["options"]["method"] in ("jica", "ds-ica") and not results.applied:
+        sentences.append(
+            "This method assumes that linked components share their loadings, so a high in-sample r is "
+            "built in and is no evidence of a link. Go by held-out r and p_fwe."
+        )
+    if has_correlations(results) and results.linkage.p_fwe.isna().all():
+        sentences.append("No test of the links ran. A fit finds correlated loadings even in unrelated data.")
+    return sentences
+
+
+def key(results: Results) -> str:
+    if results.applied:
+        return f"A pair replicates, and is not grey, if r has its training sign here with p_fwe ≤ {ALPHA}."
+    linkage, sentences = results.linkage, ["The fit seeks correlation, so in-sample r flatters."]
+    held_out = linkage.r_heldout.notna().any()
+    if held_out:
+        sentences.append("Held-out r is from subjects that the fit did not see.")
+    if linkage.p_fwe.notna().any():
+        same_sign = " and held-out r has the sign of in-sample r" if held_out else ""
+        sentences.append(f"A pair holds up if p_fwe ≤ {ALPHA}{same_sign}; the others are grey.")
+    if linkage.stability.notna().any():
+        sentences.append("Stability is the share of refits on half the subjects that link the pair again.")
+    return " ".join(sentences)
+
+
+def has_correlations(results: Results) -> bool:
+    return bool(results.linkage.r.notna().any())
+
+
+def about_component(modality: ModalityResult, index: int) -> dict[str, str]:
+    row = modality.summary.iloc[index]
+    facts = [f"{row.variance_explained:.1%} of variance"] if pd.notna(row.variance_explained) else []
+    stability = {name: row.get(f"stability_{name}") for name in ("restarts", "resamples")}
+    if known := [f"{value:.2f} over {name}" for name, value in stability.items() if pd.notna(value)]:
+        facts.append(f"\nStability {', '.join(known)}")
+    warning = ""
+    if pd.notna(row.get("dominated")) and row.dominated:
+        warning = f"One subject, {row.top_subject}, makes up {row.top_subject_share:.0%} of these loadings."
+    return {"note": "".join(facts), "warning": warning}
+
+
+def loadings(results: Results) -> pd.DataFrame:
+    """A row a subject and link, for samples too small to plot."""
+    n_links = results.linkage.link.nunique()
+    columns = {
+        m.name: m.loadings.iloc[:, :n_links].set_axis(range(1, n_links + 1), axis=1).stack()
+        for m in results.modalities
+    }
+    table = pd.DataFrame(columns).map(lambda value: _number(value, ".3g"))
+    return table.reset_index(names=["Subject", "Link"], allow_duplicates=True)
+
+
+def associations(results: Results, link: int | None) -> pd.DataFrame:
+    """The tests of one link's components, or of the unlinked ones."""
+    rows = []
+    for modality in results.modalities if len(results.associations) else []:
+        links = modality.summary.link
+        components = links.index[links.isin([link]) if link else links.isna()]
+        tests = results.associations
+        for test in tests[(tests.modality == modality.name) & tests.component.isin(components)].itertuples():
+            term = test.variable if test.term == test.variable else f"{test.variable}: {test.term}"
+            slope = _interval(test.beta, test.ci_low, test.ci_high, ".3g")
+            effect = f"{test.effect_kind} = {_number(test.effect_size)}"
+            found = "✓" if test.p_fdr <= ALPHA else ""
+            rows.append(
+                [
+                    term,
+                    f"{modality.name} {test.component}",
+                    test.n,
+                    slope,
+                    effect,
+                    _p(test.p),
+                    _p(test.p_fdr),
+                    found,
+                ]
+            )
+    columns = [
+        "Variable",
+        "Component",
+        "n",
+        "Loading change [95% CI]",
+        "Effect size",
+        "p",
+        "p_fdr",
+        f"FDR ≤ {ALPHA}",
+    ]
+    return pd.DataFrame(rows, columns=columns).sort_values("Variable", kind="stable")
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(items: Iterable[object]) -> str:
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _pair_table(results: Results) -> pd.DataFrame:
+    rows = results.linkage
+    columns: dict[str, Any] = {"Pair": rows.modality_a + " – " + rows.modality_b, "n": rows.n}  # noqa: RUF001
+    if results.applied:
+        columns["r in training"] = rows.r_train.map(_number)
+        columns["r here [95% CI]"] = list(map(_interval, rows.r, rows.r_low, rows.r_high))
+        return pd.DataFrame(columns | {"p_fwe": rows.p_fwe.map(_p)})
+    columns["In-sample r"] = rows.r.map(_number)
+    columns["Held-out r [95% CI]"] = list(
+        map(_interval, rows.r_heldout, rows.r_heldout_low, rows.r_heldout_high)
+    )
+    return pd.DataFrame(columns | {"p_fwe": rows.p_fwe.map(_p), "Stability": rows.stability.map(_number)})
+
+
+def _analysed(results: Results) -> set[str]:
+    return set().union(*(modality.loadings.index for modality in results.modalities))
+
+
+def _number(value: float, spec: str = "z.2f") -> str:
+    return "n/a" if pd.isna(value) else format(value, spec)
+
+
+def _interval(value: float, low: float, high: float, spec: str = "z.2f") -> str:
+    return _number(value, spec) + ("" if pd.isna(low) else f" [{low:{spec}}, {high:{spec}}]")
+
+
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.00095 else _number(value, ".3f")

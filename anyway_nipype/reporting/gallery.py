@@ -1,0 +1,126 @@
+"""Which figures a report has, and drawing them on several cores."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+
+from anyway_nipype.analysis.results import ModalityResult, Results
+from anyway_nipype.modalities.checks import some
+from anyway_nipype.reporting import findings, plots, quality
+from anyway_nipype.reporting.components import component_panel, coverage_panel
+from anyway_nipype.reporting.style import Panel, save, styled
+
+FIGURES_PER_JOB = 25  # fewer do not repay a new process its imports
+
+
+@dataclass(frozen=True)
+class Order:
+    """A figure to draw. The page asks for it by its key."""
+
+    key: Hashable
+    stem: str
+    draw: Callable[[], Panel | None]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    file: str
+    uri: str
+    width: int
+    caption: str
+    table: pd.DataFrame | None
+    viewer: str | None
+
+
+def draw_figures(
+    results: Results, links: list[int], unlinked: list[tuple[ModalityResult, int]], folder: Path, n_jobs: int
+) -> dict[Hashable, Drawn]:
+    folder.mkdir(parents=True, exist_ok=True)
+    components = [(modality, link - 1) for modality in results.modalities for link in links] + unlinked
+    orders = [
+        Order((m.name, k), f"{m.name}_{m.loadings.columns[k]}", partial(component_panel, m.space, m, k))
+        for m, k in components
+    ]
+    orders += _overview_orders(results, links)
+    orders += [order for modality in results.modalities for order in _quality_orders(modality)]
+    n_jobs = max(1, min(n_jobs, len(orders) // FIGURES_PER_JOB))
+    # One share a process, so that the results are sent to it once.
+    shares = Parallel(n_jobs, max_nbytes=None)(
+        delayed(_draw)(orders[job::n_jobs], folder) for job in range(n_jobs)
+    )
+    return {key: drawn for share in shares for key, drawn in share.items()}
+
+
+@styled
+def _draw(orders: list[Order], folder: Path) -> dict[Hashable, Drawn]:
+    drawn = {}
+    for order in orders:
+        if panel := order.draw():
+            file = f"{order.stem}.png"
+            uri, width = save(panel.figure, folder / file)
+            viewer = panel.viewer() if panel.viewer else None
+            drawn[order.key] = Drawn(file, uri, width, panel.caption, panel.table, viewer)
+    return drawn
+
+
+def _overview_orders(results: Results, links: list[int]) -> list[Order]:
+    orders = []
+    if not results.applied:
+        caption = "Variance of each modality that each of its components explains."
+        orders.append(Order("variance", "variance", partial(_panel, plots.plot_variance, caption, results)))
+    if findings.has_correlations(results):
+        for link in links:
+            plot = partial(_panel, plots.plot_loadings, "Each point is a subject.", results, link)
+            orders.append(Order(link, f"link-{link:02d}_loadings", plot))
+        caption = "Correlations of all loadings. Each box is a link; unlinked components come last."
+        orders.append(
+            Order("correlations", "correlations", partial(_panel, plots.plot_correlations, caption, results))
+        )
+    if not results.applied and len(results.fit["objective"]) > 1:
+        ending = "converged" if results.fit["converged"] else "stopped without converging"
+        caption = f"The fit {ending} after {results.fit['n_iter']} iterations."
+        orders.append(
+            Order("convergence", "convergence", partial(_panel, quality.plot_convergence, caption, results))
+        )
+    if not results.null.empty:
+        caption = "Grey: the largest |r| that the method finds in shuffled subjects. Lines: the link's pairs."
+        orders.append(Order("null", "permutations", partial(_panel, quality.plot_null, caption, results)))
+    return orders
+
+
+def _quality_orders(modality: ModalityResult) -> list[Order]:
+    topics: dict[str, Callable[[], Panel | None]] = {"coverage": partial(coverage_panel, modality.space)}
+    if not quality.subject_measures(modality).empty:
+        topics["subjects"] = partial(_panel, quality.plot_subjects, _about_subjects(modality), modality)
+    if modality.order.get("eigenvalues"):
+        topics["order"] = partial(_panel, quality.plot_order, _about_order(modality.order), modality)
+    return [Order((modality.name, key), f"{modality.name}_{key}", draw) for key, draw in topics.items()]
+
+
+def _about_subjects(modality: ModalityResult) -> str:
+    if "outlier" not in modality.quality:
+        return "Each point is a subject."
+    outliers = quality.outliers(modality)
+    named = (
+        f"Outlying (crosses), and kept in the analysis: {some(outliers, 20)}." if outliers else "No outlier."
+    )
+    return f"Deviation is a subject's distance from the mean. {named}"
+
+
+def _about_order(order: dict[str, Any]) -> str:
+    if np.less_equal(order["eigenvalues"], order["thresholds"]).all():
+        return "No component rises above the noise. One was kept, which is the least that a fit needs."
+    if order["capped"]:
+        return "The order is at its cap. The data may hold more components."
+    return "Components were kept up to the last one above the noise."
+
+
+def _panel(plot: Callable[..., Figure], caption: str, *args: object) -> Panel:
+    return Panel(plot(*args), caption)

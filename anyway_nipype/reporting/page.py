@@ -1,0 +1,63 @@
+"""The report: one page that opens offline, its figures as files, and the methods text."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from anyway_nipype.analysis.results import Results, load_results
+from anyway_nipype.reporting import findings, quality
+from anyway_nipype.reporting.gallery import draw_figures
+from anyway_nipype.reporting.methods import METHOD_NAMES, write_methods
+
+MAX_COMPONENTS = 90  # drawn in links, and again among the unlinked; bounds the page's size and time
+
+
+def write_report(output_dir: Path, dest: Path, provenance: dict[str, Any], n_jobs: int = 1) -> Path:
+    """Write report.html, figures/ and methods.md into `dest`, for the analysis in `output_dir`."""
+    return render_report(load_results(output_dir), dest, provenance, n_jobs)
+
+
+def render_report(results: Results, dest: Path, provenance: dict[str, Any], n_jobs: int = 1) -> Path:
+    links = findings.judge_links(results)
+    by_merit = sorted(links, key=lambda link: link.kind not in ("holds", "partly"))
+    drawn_links = sorted(
+        link.number for link in by_merit[: max(1, MAX_COMPONENTS // len(results.modalities))]
+    )
+    unlinked = [(m, index) for m in results.modalities for index in range(len(links), len(m.components))]
+    methods = write_methods(results)
+    viewer_lines: dict[str, int] = {}
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["readable"] = lambda value: (
+        f"{round(value, 1) + 0:g}" if isinstance(value, float) else value
+    )
+    environment.filters["pooled"] = lambda html: json.dumps(
+        [viewer_lines.setdefault(line, len(viewer_lines)) for line in html.split("\n")]
+    )
+    page = environment.get_template("report.html").render(
+        results=results,
+        findings=findings,
+        method=METHOD_NAMES[results.fit["options"]["method"]],
+        links=links,
+        drawn_links=drawn_links,
+        unlinked=unlinked[:MAX_COMPONENTS],
+        n_unlinked=len(unlinked),
+        correlated=findings.has_correlations(results),
+        cautions=findings.cautions(results),
+        figures=draw_figures(results, drawn_links, unlinked[:MAX_COMPONENTS], dest / "figures", n_jobs),
+        presence=quality.presence(results),
+        exclusions=quality.exclusions(results),
+        methods=methods,
+        provenance=provenance,
+        viewer_lines=viewer_lines,
+    )
+    (dest / "methods.md").write_text(methods.to_markdown(), encoding="utf-8")
+    (dest / "report.html").write_text(page, encoding="utf-8")
+    return dest / "report.html"

@@ -1,0 +1,123 @@
+"""The report's figures of components and links, as functions that return a matplotlib figure."""
+
+import textwrap
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from anyway_nipype.analysis.results import ModalityResult, Results
+from anyway_nipype.reporting.components import component_panel
+from anyway_nipype.reporting.style import BLUE, DIVERGING, GREY, PALETTE, new_figure, new_grid, styled
+
+MAX_PAIRS = 6
+MAX_LEVELS = 21
+MAX_LABELLED_COMPONENTS = 36
+MARKERS = "o^s"
+
+
+@styled
+def plot_component(modality: ModalityResult, component: str) -> Figure:
+    """A component, such as "IC01", drawn as suits its kind of data."""
+    return component_panel(modality.space, modality, modality.loadings.columns.get_loc(component)).figure
+
+
+@styled
+def plot_loadings(results: Results, link: int, color_by: str | None = None) -> Figure:
+    """Scatter plots of a link's loadings (links count from 1), for its six strongest pairs at most."""
+    pairs = results.linkage[results.linkage.link == link]
+    pairs = pairs.loc[pairs.r.abs().fillna(0).nlargest(MAX_PAIRS).index].sort_index()
+    loadings = pd.DataFrame({m.name: m.loadings.iloc[:, link - 1] for m in results.modalities})
+    color_by = color_by or _default_colouring(results)
+    groups = results.participants[color_by].reindex(loadings.index) if color_by else None
+    figure, grid = new_grid(len(pairs), height=2.7, width=3.5 if len(pairs) > 1 else 4.6)
+    for axes, pair in zip(grid, pairs.itertuples(), strict=True):
+        _scatter(axes, loadings[pair.modality_a], loadings[pair.modality_b], groups, axes is grid[-1])
+        axes.set_xlabel(textwrap.fill(f"{pair.modality_a} loading (SD)", 40))
+        axes.set_ylabel(textwrap.fill(f"{pair.modality_b} loading\N{NO-BREAK SPACE}(SD)", 30))
+        held_out = getattr(pair, "r_heldout", np.nan)
+        title = f"r = {pair.r:.2f}" if results.applied else f"in-sample r = {pair.r:.2f}"
+        axes.set_title(title + ("" if pd.isna(held_out) else f", held-out r = {held_out:.2f}"))
+    return figure
+
+
+def _default_colouring(results: Results) -> str | None:
+    options = results.fit["options"]
+    named = [options.get("color_by"), *options.get("associations", [])]
+    return next((name for name in named if name in results.participants), None)
+
+
+def _scatter(axes: Axes, x: pd.Series, y: pd.Series, groups: pd.Series | None, key: bool) -> None:
+    look = {"s": np.clip(2000 / len(x), 3, 18), "alpha": 0.75, "linewidths": 0}
+    axes.locator_params(nbins=5)
+    if groups is None:
+        axes.scatter(x, y, color=BLUE, **look)
+        return
+    numbers = pd.to_numeric(groups, errors="coerce")
+    if groups.nunique() > len(PALETTE) and numbers.count() == groups.count():
+        axes.scatter(x[numbers.isna()], y[numbers.isna()], color=GREY, **look)
+        dots = axes.scatter(x, y, c=numbers, cmap="viridis", **look)
+        if key:
+            axes.figure.colorbar(dots, ax=axes, label=groups.name)
+        return
+    levels = sorted(groups.value_counts().index[:MAX_LEVELS])
+    entries = {}
+    for index, level in enumerate(levels):
+        shape, colour = divmod(index, len(PALETTE))
+        inside = groups == level
+        entries[str(level)] = axes.scatter(
+            x[inside], y[inside], color=PALETTE[colour], marker=MARKERS[shape], **look
+        )
+    if (rest := ~groups.isin(levels)).any():
+        label = "other or n/a" if groups.nunique() > MAX_LEVELS else "n/a"
+        entries[label] = axes.scatter(x[rest], y[rest], color=GREY, **look)
+    if key:
+        columns = 1 + len(entries) // 12
+        axes.figure.set_figwidth(axes.figure.get_figwidth() + columns)  # type: ignore[union-attr]
+        place = {"loc": "outside right upper", "ncols": columns, "markerscale": np.sqrt(25 / look["s"])}
+        axes.figure.legend(entries.values(), entries, title=groups.name, fontsize=8, **place)
+
+
+@styled
+def plot_correlations(results: Results) -> Figure:
+    """Correlations of all loadings, link by link, so that each link is a block on the diagonal."""
+    n_links, n_modalities = results.linkage.link.nunique(), len(results.modalities)
+    order = [(m, k) for k in range(n_links) for m in results.modalities]
+    order += [(m, k) for m in results.modalities for k in range(n_links, len(m.components))]
+    loadings = pd.DataFrame({index: m.loadings.iloc[:, k] for index, (m, k) in enumerate(order)})
+    figure = new_figure(5.2, 6.2)
+    axes = figure.add_subplot()
+    image = axes.imshow(loadings.corr(), cmap=DIVERGING, vmin=-1, vmax=1, interpolation="nearest")
+    figure.colorbar(image, label="r in these subjects", shrink=0.7)
+    for corner in n_modalities * np.arange(n_links) - 0.5:
+        axes.add_patch(Rectangle((corner, corner), n_modalities, n_modalities, fill=False, linewidth=0.8))
+    if len(order) <= MAX_LABELLED_COMPONENTS:
+        ticks, labels = list(range(len(order))), [f"{m.name} {m.loadings.columns[k]}" for m, k in order]
+    else:
+        links = range(0, n_links, 1 + n_links // 25)
+        ticks, labels = (
+            [k * n_modalities + n_modalities // 2 for k in links],
+            [f"Link {k + 1}" for k in links],
+        )
+    axes.set_xticks(ticks, labels, rotation=90, fontsize=7.5)
+    axes.set_yticks(ticks, labels, fontsize=7.5)
+    return figure
+
+
+@styled
+def plot_variance(results: Results) -> Figure:
+    """The share of each modality's variance that each of its components explains."""
+    figure = new_figure(max(3.0, 1.6 * len(results.modalities)), 4.8)
+    for row, modality in enumerate(results.modalities):
+        axes = figure.add_subplot(len(results.modalities), 1, row + 1, ylabel="Variance (%)")
+        summary = modality.summary
+        colours = np.where(summary.link.notna(), BLUE, GREY)
+        axes.bar(np.arange(len(summary)) + 1, 100 * summary.variance_explained, color=colours)
+        axes.set_title(modality.name, loc="left")
+        axes.set_xlim(0.4, len(summary) + 0.6)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_xlabel("Component (blue: in a link; grey: unlinked)")
+    return figure

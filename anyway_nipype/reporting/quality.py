@@ -1,0 +1,118 @@
+"""Figures and tables by which to judge the data and the fit."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+from anyway_nipype.analysis.results import ModalityResult, Results
+from anyway_nipype.reporting.style import BLUE, GREY, RED, new_figure, new_grid, styled
+
+MEASURES = {"size": "Deviation\n(median = 1)", "coverage": "Coverage\n(fraction)", "n_trials": "Trials"}
+MAX_NULLS = 6
+ELSEWHERE = ("lacks ", "no value for ")  # reasons for exclusion that lie outside the modality itself
+
+
+@styled
+def plot_subjects(modality: ModalityResult) -> Figure:
+    """What was measured of each subject, such as coverage or trial counts, with outliers as crosses."""
+    measures = subject_measures(modality)
+    outlier = modality.quality.index.isin(outliers(modality))
+    number = np.arange(len(measures)) + 1
+    figure = new_figure(0.6 + 1.2 * measures.shape[1])
+    grid = figure.subplots(measures.shape[1], squeeze=False, sharex=True)[:, 0]
+    for axes, (name, values) in zip(grid, measures.items(), strict=True):
+        axes.plot(number[~outlier], values[~outlier], ".", color=BLUE, markersize=4)
+        axes.plot(number[outlier], values[outlier], "x", color=RED)
+        axes.set_ylabel(MEASURES.get(name, name.replace("_", " ").capitalize()), fontsize=8)
+        axes.update_datalim([(1, 0)])
+    axes.set_xlabel("Subject, in order of ID")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    return figure
+
+
+def subject_measures(modality: ModalityResult) -> pd.DataFrame:
+    return modality.quality.select_dtypes("number").dropna(axis=1, how="all").astype(float)
+
+
+def outliers(modality: ModalityResult) -> list[str]:
+    return list(modality.quality.query("outlier").index) if "outlier" in modality.quality else []
+
+
+@styled
+def plot_order(modality: ModalityResult) -> Figure:
+    """The eigenvalues from which the number of components was estimated."""
+    order = modality.order
+    shown = max(20, 2 * order["n_components"])
+    figure = new_figure(2.5)
+    axes = figure.add_subplot(xlabel="Principal component", ylabel="Variance (%)", yscale="log")
+    for key, style, colour, label in (
+        ("eigenvalues", ".-", BLUE, "Data"),
+        ("thresholds", "--", GREY, "Noise edge"),
+    ):
+        values = 100 * np.array(order[key][:shown], float)
+        axes.plot(
+            np.arange(len(values)) + 1, np.where(values > 1e-6, values, np.nan), style, c=colour, label=label
+        )
+    axes.axvline(order["n_components"] + 0.5, color=RED, linewidth=1, label=f"{order['n_components']} kept")
+    axes.legend()
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=6))
+    axes.yaxis.set_major_formatter("{x:g}")  # the default needs mathtext, which is off
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    low, high = axes.get_ylim()
+    axes.set_ylim(min(low, high / 5), high)  # so that a flat spectrum has ticks too
+    return figure
+
+
+@styled
+def plot_convergence(results: Results) -> Figure:
+    """The objective at each iteration of the fit."""
+    figure = new_figure(2.5)
+    axes = figure.add_subplot(xlabel="Iteration", ylabel="Objective")
+    axes.plot(results.fit["objective"], ".-", color=BLUE)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.ticklabel_format(axis="y", useOffset=False)
+    return figure
+
+
+@styled
+def plot_null(results: Results) -> Figure:
+    """The first links' permutation nulls, with a line at the |r| of each of the link's pairs."""
+    columns = results.null.columns[:MAX_NULLS]
+    figure, grid = new_grid(len(columns), height=1.9)
+    for axes, column in zip(grid, columns, strict=True):
+        link = int(column.removeprefix("link"))
+        axes.hist(results.null[column].dropna(), bins=80, range=(0, 1), color=GREY)
+        for r in results.linkage.r[results.linkage.link == link]:
+            axes.axvline(abs(r), color=RED, linewidth=1.2)
+        axes.set(title=f"Link {link}", xlabel="|r|", ylabel="Permutations", xlim=(0, 1.01))
+    return figure
+
+
+def presence(results: Results) -> pd.DataFrame:
+    """Who has which modality: a row for each pattern, with its subjects."""
+    exclusions = results.exclusions
+    subjects = pd.Index(
+        sorted({*exclusions.participant_id}.union(*(m.loadings.index for m in results.modalities)))
+    )
+    unusable = exclusions[~exclusions.reason.str.startswith(ELSEWHERE)]
+    states = {}
+    for modality in results.modalities:
+        lacking = subjects.isin(unusable.participant_id[unusable.modality == modality.name])
+        states[modality.name] = np.select(
+            [subjects.isin(modality.loadings.index), lacking],
+            ["used", "missing or unusable"],
+            "there, but left out",
+        )
+    patterns = subjects.groupby(pd.MultiIndex.from_arrays(list(states.values())))
+    rows = sorted(([len(ids), *pattern, list(ids)] for pattern, ids in patterns.items()), reverse=True)
+    return pd.DataFrame(rows, columns=["Subjects", *states, "Who"])
+
+
+def exclusions(results: Results) -> pd.DataFrame:
+    """Who was excluded: a row for each modality and reason."""
+    merged = results.exclusions.groupby(["participant_id", "reason"]).modality.agg(", ".join).reset_index()
+    groups = merged.groupby(["modality", "reason"]).participant_id
+    rows = sorted(([len(ids), *why, list(ids)] for why, ids in groups), reverse=True)
+    return pd.DataFrame(rows, columns=["Subjects", "Modality", "Reason", "Who"])

@@ -1,0 +1,111 @@
+"""The look that all figures share, and how one is saved."""
+
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Literal, ParamSpec, TypeVar
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from PIL import Image
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+BLUE, RED, GREY = PALETTE[0], PALETTE[1], "#999999"
+DIVERGING = "RdBu_r"
+PANEL_WIDTH = 4.2  # inches; three panels fill a laptop's screen
+PRINT_DPI = 300
+STYLE = {
+    "text.parse_math": False,  # a $ in a user's name is a dollar sign
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class NotebookFigure(Figure):
+    """Needs no pyplot, so no display and no closing, yet shows itself in a notebook."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=130)
+        return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Panel:
+    figure: Figure
+    caption: str
+    table: pd.DataFrame | None = None
+    viewer: Callable[[], str] | None = None  # makes the HTML of an interactive view
+
+
+def styled(plot: Callable[P, T]) -> Callable[P, T]:
+    @wraps(plot)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+            return plot(*args, **kwargs)
+
+    return wrapper
+
+
+def new_figure(
+    height: float, width: float = PANEL_WIDTH, layout: Literal["constrained"] | None = "constrained"
+) -> Figure:
+    figure = NotebookFigure(figsize=(width, height), layout=layout, facecolor="white")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def new_grid(n: int, height: float = 2.5, width: float = 3.6) -> tuple[Figure, list[Axes]]:
+    """A figure of `n` axes of the given size, three to a row."""
+    columns, rows = min(n, 3), -(-n // 3)
+    figure = new_figure(height * rows, width * columns)
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(n)]
+
+
+def add_bar(figure: Figure, low: float, high: float, cmap: str) -> Axes:
+    """A colour bar in the right margin."""
+    axes = figure.add_axes((0.88, 0.15, 0.022, 0.68))
+    figure.colorbar(ScalarMappable(Normalize(low, high), cmap), cax=axes)
+    return axes
+
+
+def add_z_bar(figure: Figure, limit: float, threshold: float) -> None:
+    axes = add_bar(figure, -limit, limit, DIVERGING)
+    axes.axhspan(-threshold, threshold, color="#BBBBBB")  # the values that the map hides
+    axes.set_title("z")
+
+
+def z_threshold(z: np.ndarray) -> float:
+    """2.5, or less for a map so flat that nearly nothing would show."""
+    return round(min(2.5, 0.75 * float(np.abs(z).max())), 1)
+
+
+@styled
+def save(figure: Figure, file: Path) -> tuple[str, int]:
+    """Draw once. Write a PNG for print; return a lighter copy as a data URI, and its width on the page."""
+    figure.set_dpi(PRINT_DPI)
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    picture = Image.frombytes("RGBA", size, pixels).convert("RGB")
+    picture.save(file, dpi=(PRINT_DPI, PRINT_DPI), compress_level=2)
+    buffer = io.BytesIO()
+    picture.reduce(2).save(buffer, "webp", quality=85, method=2)
+    return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}", size[
+        0
+    ] * 105 // PRINT_DPI

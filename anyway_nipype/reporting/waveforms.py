@@ -1,0 +1,65 @@
+"""Waveforms and scalp maps of a component of an evoked response."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from anyway_nipype.analysis.results import ModalityResult
+from anyway_nipype.modalities.evoked import EvokedSpace
+from anyway_nipype.reporting.style import BLUE, DIVERGING, GREY, RED, Panel, new_figure
+
+N_SCALP_MAPS = 3
+MIN_SCALP_CHANNELS = 4
+
+
+def component_panel(space: EvokedSpace, modality: ModalityResult, index: int) -> Panel:
+    times, names = 1000 * space.times, space.channels
+    z = modality.z_components[index].reshape(len(names), -1)
+    channel, sample = np.unravel_index(np.abs(z).argmax(), z.shape)
+    placed = np.flatnonzero(np.nan_to_num(space.positions).any(axis=1)).tolist()
+    caption = f"Every channel, the extremes in colour. Peak: {names[channel]} at {times[sample]:.0f} ms."
+    figure = new_figure(3.0, layout=None)
+    if len(placed) < MIN_SCALP_CHANNELS:
+        _draw_waves(figure.add_axes((0.14, 0.16, 0.82, 0.74)), z, times, names)
+        return Panel(figure, f"{caption} Too few channels have a position for scalp maps.")
+    axes = figure.add_axes((0.14, 0.15, 0.82, 0.40))
+    _draw_waves(axes, z, times, names)
+    samples = _peak_samples(z[placed])
+    for time in times[samples]:
+        axes.axvline(time, color="black", linewidth=0.5, linestyle=":")
+    _draw_scalp_maps(figure, space, z, placed, samples)
+    return Panel(figure, f"{caption} Scalp maps at the dotted times, seen from above.")
+
+
+def _draw_waves(axes: Axes, z: np.ndarray, times: np.ndarray, names: list[str]) -> None:
+    axes.plot(times, z.T, color=GREY, linewidth=0.4)
+    extremes = {int(z.min(axis=1).argmin()): BLUE, int(z.max(axis=1).argmax()): RED}
+    lines = [axes.plot(times, z[row], color=colour, linewidth=1.4)[0] for row, colour in extremes.items()]
+    labels = [names[row] for row in extremes]
+    axes.legend(
+        lines, labels, fontsize=8, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97), borderaxespad=0
+    )
+    axes.set(xlabel="Time (ms)", ylabel="z", xmargin=0)
+
+
+def _draw_scalp_maps(
+    figure: Figure, space: EvokedSpace, z: np.ndarray, placed: list[int], samples: list[int]
+) -> None:
+    import mne
+
+    info, limit = mne.pick_info(space.info, placed), np.abs(z).max()
+    for column, sample in enumerate(samples):
+        axes = figure.add_axes((0.47 + 0.25 * (column - len(samples) / 2), 0.62, 0.24, 0.31))
+        look = {"cmap": DIVERGING, "vlim": (-limit, limit), "contours": 0}
+        scalp, _ = mne.viz.plot_topomap(z[placed, sample], info, axes=axes, show=False, **look)
+        axes.set_title(f"{1000 * space.times[sample]:.0f} ms", pad=2)
+    figure.colorbar(scalp, cax=figure.add_axes((0.87, 0.66, 0.02, 0.25))).ax.set_title("z", pad=3)
+
+
+def _peak_samples(z: np.ndarray) -> list[int]:
+    """Well separated maxima of field power that reach half of the largest."""
+    from scipy.signal import find_peaks
+
+    power = np.pad(np.linalg.norm(z, axis=0), 1)  # so that a maximum at either end counts
+    peaks, _ = find_peaks(power, height=power.max() / 2, distance=max(1, len(power) // 8))
+    return sorted(peaks[np.argsort(-power[peaks])[:N_SCALP_MAPS]] - 1)

@@ -1,0 +1,122 @@
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pytest
+from matplotlib.text import Text
+
+from anyway_nipype.modalities.surface import SurfaceSpace
+from anyway_nipype.modalities.volume import VolumeSpace
+from anyway_nipype.reporting import plots, surfaces, volumes
+from anyway_nipype.reporting.components import component_panel
+from anyway_nipype.simulation.sources import Anatomy
+
+PLANTED = (-42, -22, 48)
+
+
+def panel_of(make_results, space, rows):
+    modality = make_results({"a": (space, rows), "b": (space, rows)}).modalities[0]
+    return component_panel(space, modality, 0)
+
+
+def red_pixels(figure, axes):
+    """Display coordinates of the red pixels within `axes`, once drawn."""
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1].astype(int)
+    points = np.argwhere(pixels[..., 0] - pixels[..., 2] > 40)[:, ::-1] + 0.5
+    return points[[axes.bbox.contains(*point) for point in points]]
+
+
+def texts(figure):
+    figure.canvas.draw()
+    return [text.get_text() for text in figure.findobj(Text)]
+
+
+@pytest.mark.parametrize("x_direction", [1, -1], ids=["RAS", "LAS"])
+def test_a_planted_source_is_listed_and_drawn_where_it_lies(make_results, x_direction):
+    anatomy = Anatomy.at(4)
+    brain = anatomy.to_image(np.ones(anatomy.brain.sum())).slicer[::x_direction]
+    mask = brain.get_fdata() > 0
+    positions = nib.affines.apply_affine(brain.affine, np.argwhere(mask))
+    blob = np.exp(-np.sum((positions - PLANTED) ** 2, axis=1) / 100)
+    panel = panel_of(make_results, VolumeSpace(mask=mask, affine=brain.affine), blob[None])
+
+    assert panel.table[["x", "y", "z"]].to_numpy().tolist() == [list(PLANTED)]
+    coronal = next(axes for axes in panel.figure.axes if "y=-22" in texts_in(axes))
+    centre = red_pixels(panel.figure, coronal).mean(axis=0)
+    assert coronal.transData.inverted().transform(centre) == pytest.approx([-42, 48], abs=3)
+    left, right = (texts_in(coronal)[side].get_window_extent().x0 for side in "LR")
+    assert abs(centre[0] - left) < abs(centre[0] - right)
+
+
+def texts_in(axes):
+    return {text.get_text(): text for text in axes.texts}
+
+
+def test_peaks_of_either_sign_are_listed_even_within_one_cluster():
+    data = np.zeros((30, 5, 5))
+    data[2:20, 2, 2] = 3
+    data[3, 2, 2], data[18, 2, 2], data[28, 2, 2] = 14, 8, -9
+    peaks = volumes.find_peaks(nib.Nifti1Image(data, np.diag([2, 2, 2, 1])), 2.5)
+    assert peaks.to_numpy().tolist() == [[6, 4, 4, 14, 144], [56, 4, 4, -9, 8], [36, 4, 4, 8, 144]]
+
+
+def test_a_volume_outside_the_mni_brain_is_not_drawn_on_it(make_results):
+    space = VolumeSpace(
+        mask=np.ones((8, 8, 8), bool), affine=nib.affines.from_matvec(np.eye(3), [90, 90, 90])
+    )
+    panel = panel_of(make_results, space, np.random.default_rng(0).uniform(size=(1, 512)))
+    assert "on the mask" in panel.caption
+    assert len(panel.table)  # although no |z| of a uniform map reaches the usual threshold
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_frontal_patch_is_drawn_on_its_hemisphere_and_at_the_front(make_results, side):
+    points = surfaces._mesh(side)[0]
+    patch = np.concatenate([(points[:, 1] > 85) * (side == other) for other in ("left", "right")])
+    space = SurfaceSpace(mask=np.ones(20484, bool), vertices={"left": 10242, "right": 10242})
+    figure = panel_of(make_results, space, patch[None].astype(float)).figure
+    lateral = {
+        name: next(a for a in figure.axes if a.get_title() == f"{name.capitalize()}, lateral")
+        for name in space.vertices
+    }
+    own = lateral.pop(side)
+    assert (red_pixels(figure, own)[:, 0].mean() < own.bbox.intervalx.mean()) == (side == "left")
+    assert not len(red_pixels(figure, *lateral.values()))
+
+
+def test_an_unknown_mesh_and_an_unknown_kind_get_plain_plots(make_results):
+    rows = np.random.default_rng(0).normal(size=(1, 50))
+    unknown_mesh = SurfaceSpace(mask=np.ones(50, bool), vertices={"left": 50})
+    assert "Vertex, left" in texts(panel_of(make_results, unknown_mesh, rows).figure)
+    assert "Feature" in texts(panel_of(make_results, object(), rows).figure)
+
+
+def test_an_erp_peak_is_named_with_or_without_channel_positions(make_results, parts):
+    space, rows = parts["erp"]
+    placed = panel_of(make_results, space, rows)
+    unplaced = panel_of(make_results, replace(space, positions=space.positions * np.nan), rows)
+    assert "Pz at 360 ms" in placed.caption and "Pz at 360 ms" in unplaced.caption
+    assert "360 ms" in texts(placed.figure)
+    assert len(unplaced.figure.axes) == 1
+
+
+def test_names_show_as_typed_in_figures(results, odd):
+    # Drawing would fail if matplotlib read the name's "$x^$" as mathematics.
+    assert odd in texts(plots.plot_component(results.modalities[-1], "IC01"))
+    assert {odd, "_control"} <= set(texts(plots.plot_loadings(results, 1)))
+    assert f"{odd} IC02" in texts(plots.plot_correlations(results))
+    assert plots.plot_variance(results)._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("values", [range(40), [f"site{n}" for n in range(40)], ["a", "b"] * 20])
+def test_every_subject_is_plotted_however_the_points_are_coloured(results, values):
+    people = results.participants.assign(x=[None, *map(str, values[1:])])
+    axes = plots.plot_loadings(replace(results, participants=people), 1, color_by="x").axes[0]
+    assert sum(np.ma.count(dots.get_offsets()[:, 0]) for dots in axes.collections) == 40
+
+
+def test_the_correlation_matrix_has_each_link_as_a_block(results):
+    matrix = plots.plot_correlations(results).axes[0].images[0].get_array()
+    second = results.linkage[results.linkage.link == 2]
+    assert matrix[4:8, 4:8][np.triu_indices(4, 1)].tolist() == pytest.approx(second.r.tolist())
