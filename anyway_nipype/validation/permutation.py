@@ -10,7 +10,8 @@ from anyway_nipype.fusion.conventions import loadings_of
 from anyway_nipype.fusion.estimator import FusionEstimator, one_blas_thread
 from anyway_nipype.fusion.linkage import as_correlation, link_matrices
 from anyway_nipype.fusion.linking import Linker
-from anyway_nipype.fusion.similarity import best_matches, row_correlations
+from anyway_nipype.fusion.matrix import orthonormal_basis
+from anyway_nipype.fusion.similarity import best_matches, row_correlations, unit_rows
 from anyway_nipype.validation.correlation import pair_matrices, pair_values
 
 MAX_LEVELS = 4
@@ -62,10 +63,10 @@ class PermutationTest:
         self, n_permutations: int, blocks: ArrayLike | None, seed: int, batch: int = 0, n_batches: int = 1
     ) -> np.ndarray:
         """The largest |r| of each permutation and level. Batches, stacked in order, equal one run."""
-        basis = self._model.design_basis_
-        labels = np.zeros(len(basis)) if blocks is None else np.unique(blocks, return_inverse=True)[1]
+        n_subjects = len(self._start[0])
+        labels = np.zeros(n_subjects) if blocks is None else np.unique(blocks, return_inverse=True)[1]
         width = len(self._start) * max(part.shape[1] for part in self._start)
-        size = int(np.clip(CHUNK_VALUES // (width * max(width, len(basis))), 1, 50))
+        size = int(np.clip(CHUNK_VALUES // (width * max(width, n_subjects)), 1, 50))
         levels = [self._remaining(level) for level in self._levels]
         rows = [np.empty((0, len(levels)))]
         with one_blas_thread():
@@ -76,9 +77,7 @@ class PermutationTest:
                     self._start[0][None],
                     *(_shuffle(part, labels, count, rng) for part in self._start[1:]),
                 ]
-                # Shuffling leaves the space that confound removal confined the loadings to; go back into it.
-                shuffled = [part - basis @ (basis.T @ part) for part in shuffled]
-                rows.append(np.column_stack([self._largest(shuffled, kept) for kept in levels]))
+                rows.append(np.column_stack([self._largest(shuffled, *level) for level in levels]))
         return np.vstack(rows)
 
     def conclude(self, null: np.ndarray) -> PermutationResult:
@@ -95,18 +94,25 @@ class PermutationTest:
         noise = 1 / np.sqrt(self._model.degrees_of_freedom_)
         beyond_doubt = noise * (2 * np.sqrt(max(self._model.n_components_)) + 3)
         is_open = (self._statistics > 1.5 * noise) & (self._statistics < beyond_doubt)
-        levels = np.union1d([0], self._passed[is_open])
+        room = self._model.degrees_of_freedom_ - self._passed * len(self._start)
+        levels = np.union1d([0], self._passed[is_open & (room > max(self._model.n_components_))])
         return levels[np.unique(np.linspace(0, len(levels) - 1, MAX_LEVELS).astype(int))]
 
-    def _remaining(self, level: int) -> list[np.ndarray]:
-        remaining = []
+    def _remaining(self, level: int) -> tuple[list[np.ndarray], np.ndarray]:
+        """The components that a level shuffles, and the directions that the real ones are not free to take.
+
+        Those are the confounds and, since the fit decorrelates links, the loadings of the links that left.
+        """
+        remaining, left = [], self._leaving[:level]
         for final, start in zip(self._final, self._start, strict=True):
             origins = best_matches(row_correlations(final.T, start.T))[0]
-            remaining.append(np.setdiff1d(origins, origins[self._leaving[:level]]))
-        return remaining
+            remaining.append(np.setdiff1d(origins, origins[left]))
+        taken = [unit_rows(part[:, left].T).T for part in self._final]
+        return remaining, orthonormal_basis(np.hstack([self._model.design_basis_, *taken]))
 
-    def _largest(self, shuffled: list[np.ndarray], kept: list[np.ndarray]) -> np.ndarray:
+    def _largest(self, shuffled: list[np.ndarray], kept: list[np.ndarray], removed: np.ndarray) -> np.ndarray:
         loadings = [part[..., columns] for part, columns in zip(shuffled, kept, strict=True)]
+        loadings = [part - removed @ (removed.T @ part) for part in loadings]
         if self._linker:
             return np.abs(pair_values(self._linked(self._linker.keeping(kept), loadings))).max(axis=(1, 2))
         # No unmixing can correlate two modalities more than their first canonical variates do.
