@@ -60,7 +60,8 @@ def _anchor_keys(table: dict[str, Any], paths: Any, folder: Path) -> dict[str, A
 def _absolute(value: Any, folder: Path) -> Any:
     if isinstance(value, list | tuple):
         return [_absolute(item, folder) for item in value]
-    return str(folder / Path(value).expanduser()) if isinstance(value, str | Path) else value
+    is_path = isinstance(value, str | Path) and value != "none"
+    return str(folder / Path(value).expanduser()) if is_path else value
 
 
 def _holds_paths(annotation: Any) -> bool:

@@ -1,10 +1,12 @@
 """The table of confounds and scores."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anyway_nipype.modalities import identifiers
 from anyway_nipype.modalities.delimited import MISSING, NUMBER, Delimited
+from anyway_nipype.modalities.numbers import read_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +37,7 @@ def read_participants(
     for column, name in enumerate(table.header):
         if name and column != position and table.find(name) == column:
             cells = [rows[subject][column].replace("\N{MINUS SIGN}", "-") for subject in listed]
-            columns[name] = _with_decimal_points(
+            columns[name] = _one_spelling(
                 [None if _plain(cell) in absent else cell for cell in cells], table, column, missing
             )
     frame = pd.DataFrame(columns, index=pd.Index(listed, name="participant_id", dtype=object), dtype=object)
@@ -47,12 +49,13 @@ def _plain(cell: str) -> str:
     return repr(float(cell.replace(",", "."))) if NUMBER.fullmatch(cell) else cell.lower()
 
 
-def _with_decimal_points(
+def _one_spelling(
     cells: list[str | None], table: Delimited, column: int, missing: list[str]
 ) -> list[str | None]:
-    """Ages such as 12,5 would otherwise pass for categories."""
+    """An age of 12,5 would otherwise pass for a category, and m and M for two."""
     present = [cell for cell in cells if cell is not None]
-    if not any("," in cell for cell in present) or not all(map(NUMBER.fullmatch, present)):
-        return cells
-    table.numbers([column], missing)  # refuses a comma that may separate thousands
-    return [cell and cell.replace(",", ".") for cell in cells]
+    if any("," in cell for cell in present) and all(map(NUMBER.fullmatch, present)):
+        read_numbers(table, [column], missing)  # refuses a comma that may separate thousands
+        return [cell and cell.replace(",", ".") for cell in cells]
+    commonest = {cell.lower(): cell for cell, _ in reversed(Counter(present).most_common())}
+    return [cell and commonest[cell.lower()] for cell in cells]

@@ -16,6 +16,7 @@ from anyway_nipype.modalities.checks import read_text, reading, some
 from anyway_nipype.modalities.cohort import Cohort, known
 from anyway_nipype.modalities.delimited import Delimited
 from anyway_nipype.modalities.events import Events, events_of, resolve, settle
+from anyway_nipype.modalities.numbers import read_numbers
 from anyway_nipype.modalities.volume import Volume, VolumeSpace
 
 _MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
@@ -168,7 +169,7 @@ class Bold(Volume):
         names += ["non_steady_state_outlier*", *(["motion_outlier*"] if "scrub" in wanted else [])]
         columns = {table.position(name) for name in names if "*" not in name}
         columns |= {i for i, column in enumerate(table.header) for name in names if fnmatchcase(column, name)}
-        values = table.numbers(sorted(columns))
+        values = read_numbers(table, sorted(columns))
         if len(values) != n_volumes:
             raise DataError(
                 f"{table.path} has {len(values)} rows, but {record.path} has {n_volumes} volumes."

@@ -8,14 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from anyway_nipype.errors import DataError, UsageError
 from anyway_nipype.modalities.checks import reading, suggestion
 
 MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "."}
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a decimal or over a thousand
 _SEPARATORS = "\t;,| "
 
 
@@ -78,77 +75,6 @@ class Delimited:
         if (found := self.find(name)) is None:
             raise UsageError(f"{self.path} has no column {name!r}. {suggestion(name, self.header)}")
         return found
-
-    def numbers(
-        self, columns: list[int], missing: Iterable[str] = (), decimal: str | None = None, remedy: str = ""
-    ) -> np.ndarray:
-        """These columns as a rows x columns array, with NaN for missing cells."""
-        parser = NumberParser(self, missing, decimal, remedy)
-        rows = [parser.parse(line, cells, columns) for line, cells in self.rows()]
-        parser.check_marks()
-        return np.array(rows).reshape(len(rows), len(columns))
-
-
-class NumberParser:
-    """Reads rows of numbers, and notices when the file leaves its decimal mark in doubt."""
-
-    def __init__(self, table: Delimited, missing: Iterable[str], decimal: str | None, remedy: str) -> None:
-        self.table, self.decimal, self.remedy = table, decimal, remedy
-        self.missing = MISSING | {code.lower() for code in missing}
-        self.codes = [float(code.replace(",", ".")) for code in self.missing if NUMBER.fullmatch(code)]
-        self.examples: dict[str, str] = {}
-        self.surely_decimal: set[str] = set()
-        self.whole_hundreds = False
-
-    def parse(self, line: int, cells: list[str], columns: list[int]) -> np.ndarray:
-        chosen = [cells[column] for column in columns]
-        text = "\n".join(chosen).replace("\N{MINUS SIGN}", "-")
-        if self.decimal:
-            text = re.sub(rf"(?<=\d)[{',' if self.decimal == '.' else '.'} '](?=\d{{3}}(?!\d))", "", text)
-        plain = text.replace(",", ".").split("\n") if self.decimal != "." else text.split("\n")
-        for mark in {".", ","} - self.surely_decimal:
-            marked = [cell for cell in chosen if mark in cell and len(cell) > 1] if mark in text else []
-            if marked:
-                self.examples.setdefault(mark, f"{marked[0]!r} on line {line}")
-            if not all(map(_GROUPED.fullmatch, marked)):
-                self.surely_decimal.add(mark)
-        if self.table.separator == ";" and "." not in self.surely_decimal:
-            self.whole_hundreds |= bool(re.search(r"(?m)^-?\d{3}$", text))
-        try:
-            values = np.array(["nan" if cell.lower() in self.missing else cell for cell in plain], float)
-        except ValueError:
-            values = None
-        if values is None or len(values) != len(columns) or "_" in text or np.any(np.abs(values) > 1e38):
-            raise self._not_a_number(line, cells, columns, plain)
-        values[np.isin(values, self.codes)] = np.nan
-        return values
-
-    def _not_a_number(self, line: int, cells: list[str], columns: list[int], plain: list[str]) -> DataError:
-        bad = (
-            column
-            for column, cell in zip(columns, plain, strict=False)
-            if cell.lower() not in self.missing
-            and not (NUMBER.fullmatch(cell) and "," not in cell and abs(float(cell)) <= 1e38)
-        )
-        column = next(bad, columns[0])
-        return DataError(
-            f"{self.table.path}, line {line} ({cells[0]}), column "
-            f"{self.table.header[column] or column + 1!r}: "
-            f"{cells[column]!r} is not a number. {self.remedy}".strip()
-        )
-
-    def check_marks(self) -> None:
-        # Semicolons separate cells where the comma is the decimal mark, so 1,234 is no doubt there.
-        doubtful = "," in self.examples and "," not in self.surely_decimal and self.table.separator != ";"
-        # There 1.234 is in doubt, if it stands beside numbers like 980.
-        doubtful |= "." in self.examples and "." not in self.surely_decimal and self.whole_hundreds
-        if not self.decimal and (doubtful or len(self.examples) == 2):
-            raise DataError(
-                f"{self.table.path}: can't tell decimal marks from thousands separators in "
-                f"{' and '.join(sorted(self.examples.values()))}. Save the numbers with one decimal "
-                "mark and no "
-                'thousands separator, or, for a table modality, set decimal = "," or ".".'
-            )
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -10,6 +10,7 @@ from anyway_nipype.errors import DataError, UsageError
 from anyway_nipype.modalities.checks import reading
 from anyway_nipype.modalities.delimited import NUMBER, Delimited
 from anyway_nipype.modalities.events import matching
+from anyway_nipype.modalities.numbers import read_numbers
 
 MICROVOLT = 1e-6
 TEXT_EXTENSIONS = (".txt", ".tsv", ".csv", ".asc", ".dat")
@@ -65,11 +66,11 @@ def _read_text(path: Path, sfreq: float | None, tmin: float) -> Any:
     rows = [cells for _, cells in table.rows()]
     if not NUMBER.fullmatch(rows[-1][0]):
         names = [cells[0] or "time" for cells in rows]
-        values = table.numbers(list(range(1, len(table.header)))).T
+        values = read_numbers(table, list(range(1, len(table.header)))).T
     else:
         table = Delimited(path, headed=None)
         columns = [i for i in range(len(table.header)) if rows[-1][i]]
-        names, values = [table.header[i] for i in columns], table.numbers(columns)
+        names, values = [table.header[i] for i in columns], read_numbers(table, columns)
     if len(values) < 3:
         raise DataError(f"{path} holds {len(values)} time points, too few for an ERP waveform.")
     steps = np.diff(values[:, 0])

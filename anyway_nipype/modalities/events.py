@@ -11,6 +11,7 @@ from anyway_nipype.errors import UsageError
 from anyway_nipype.modalities.base import OpenChoice, Record, Unusable
 from anyway_nipype.modalities.checks import some
 from anyway_nipype.modalities.delimited import MISSING, Delimited
+from anyway_nipype.modalities.numbers import read_numbers
 
 
 class Events(NamedTuple):
@@ -36,7 +37,7 @@ def read_events(path: Path, column: str | None) -> Events:
         table.position("onset"),
         *([] if table.find("duration") is None else [table.position("duration")]),
     ]
-    times = table.numbers(timing)
+    times = read_numbers(table, timing)
     # A column of codes with gaps is often saved as 1.0, 2.0.
     names = [re.sub(r"^(\d+)\.0$", r"\1", row[filled[0]]) for row in rows]
     keep = np.isfinite(times[:, 0]) & [name.lower() not in MISSING for name in names]

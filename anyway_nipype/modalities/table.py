@@ -16,7 +16,8 @@ from anyway_nipype.modalities import identifiers
 from anyway_nipype.modalities.base import Fraction, Modality, Record
 from anyway_nipype.modalities.checks import some, suggestion
 from anyway_nipype.modalities.cohort import Cohort, GapRule, known
-from anyway_nipype.modalities.delimited import NUMBER, Delimited
+from anyway_nipype.modalities.delimited import MISSING, NUMBER, Delimited
+from anyway_nipype.modalities.numbers import read_numbers
 from anyway_nipype.modalities.space import FeatureSpace, with_extension
 
 # Sums and means of the other columns, and head size: they would outweigh the regions and fake links.
@@ -124,7 +125,7 @@ class Table(Modality):
         else:
             positions = self._feature_columns(table, cohort)
         remedy = "Mend the cell, name it in missing_values, or leave the column out with exclude_columns."
-        values = table.numbers(positions, self.missing_values, self.decimal, remedy)
+        values = read_numbers(table, positions, self.missing_values, self.decimal, remedy)
         names = [table.header[position] for position in positions]
         if len(set(names)) < len(names):
             table.find(next(name for name in names if names.count(name) > 1))
@@ -132,21 +133,23 @@ class Table(Modality):
 
     def _feature_columns(self, table: Delimited, cohort: Cohort) -> list[int]:
         id_position, _ = identifiers.find_ids(table, self.id_column)
-        start = [cells[:3] for _, cells in table.rows()]
+        start, words = _survey(table)
         positions, passed_over = [], []
         for position, name in enumerate(table.header):
             unwanted = _matches(name, self.exclude_columns) or (
                 self.columns and not _matches(name, self.columns)
             )
-            if position == id_position or unwanted:
+            if position == id_position or unwanted or (not name and words.get(position) is False):
                 continue
             is_id = identifiers.ID_NAME.fullmatch(name) or identifiers.OTHER_ID_NAME.fullmatch(name)
             is_index = position < 3 and identifiers.is_row_number(name, [cells[position] for cells in start])
             if name not in self.columns and (is_id or is_index or FREESURFER_SUMMARY.fullmatch(name)):
                 passed_over.append(name or "the row numbers")
+            elif name not in self.columns and words.get(position):
+                cohort.caution(f"left out the column {name!r} of {table.path.name}, which holds only text.")
             elif name:
                 positions.append(position)
-            elif any(cells[position] for _, cells in table.rows()):
+            else:
                 raise DataError(
                     f"{table.path}: column {position + 1} has values but no name. Name or remove it."
                 )
@@ -156,6 +159,19 @@ class Table(Modality):
                 f"({some(passed_over, 20)})."
             )
         return positions
+
+
+def _survey(table: Delimited) -> tuple[list[list[str]], dict[int, bool]]:
+    """The first cells of each row, and for each column without any digit, whether it holds words."""
+    start, words = [], dict.fromkeys(range(len(table.header)), False)
+    for _, cells in table.rows():
+        start.append(cells[:3])
+        words = {
+            i: seen or cells[i].lower() not in MISSING
+            for i, seen in words.items()
+            if not re.search(r"\d", cells[i])
+        }
+    return start, words
 
 
 def _matches(column: str, patterns: list[str]) -> bool:

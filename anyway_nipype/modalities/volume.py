@@ -1,7 +1,6 @@
 """Scalar maps in a template space: grey matter, contrasts, FA, ALFF, PET."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +13,8 @@ from pydantic import Field
 from anyway_nipype.errors import DataError, UsageError
 from anyway_nipype.modalities import nifti
 from anyway_nipype.modalities.base import Extract, Fraction, Modality, Record
-from anyway_nipype.modalities.checks import some
 from anyway_nipype.modalities.cohort import Cohort, GapRule, known
+from anyway_nipype.modalities.grids import Maps, commonest_grid, grid_key, refuse_native_grids
 from anyway_nipype.modalities.nifti import Grid
 from anyway_nipype.modalities.space import FeatureSpace, with_extension
 
@@ -118,12 +117,12 @@ class Volume(Modality):
     def encode(self, data: np.ndarray, image: Any) -> Extract:
         """Smooth and resample a map, and keep only its non-zero voxels, in the file's own order."""
         grid = nifti.grid_of(image)
-        meta: dict[str, Any] = {"original": _grid_key(grid), "cautions": []}
+        meta: dict[str, Any] = {"original": grid_key(grid)}
         if image.header.get("sform_code") == SCANNER_COORDINATES and not self.assume_space:
             meta["scanner"] = True
         values, covered = known(data, bool(self.zero_is_missing))
-        if not self.zero_is_missing:
-            covered = covered & _field_of_view(values != 0) if self.grey_matter else covered
+        if self.grey_matter and not self.zero_is_missing:
+            covered = covered & _field_of_view(values != 0)
         if self.smoothing_fwhm:
             within = covered if self.zero_is_missing or not self.grey_matter else None
             values = nifti.smooth(values, within, grid, self.smoothing_fwhm) * covered
@@ -144,8 +143,8 @@ class Volume(Modality):
             {s: "the map is empty" for s in cohort.subjects if cohort.meta[s]["sizes"]["values"] == 0}
         )
         template = self._template(cohort, space)
-        grid = Grid(space.mask.shape, space.affine) if space else _commonest_grid(cohort)
-        maps = _Maps(cohort, grid)
+        grid = Grid(space.mask.shape, space.affine) if space else commonest_grid(cohort)
+        maps = Maps(cohort, grid)
         remedy = "Check its mask and threshold; if zeros are real values, set zero_is_missing = false."
         rule = GapRule(cohort, maps.read, "voxels", self.min_coverage, self.feature_coverage, maps.covered)
         rule.remedy = remedy
@@ -198,7 +197,7 @@ class Volume(Modality):
                 "Give maps in the model's template."
             )
         if not template:
-            _refuse_native_grids(cohort)
+            refuse_native_grids(cohort)
         if self.grey_matter and records[0].entities.get("modulated") == "no":
             cohort.caution(
                 "these grey-matter maps are not modulated: they give tissue probability, not volume."
@@ -220,44 +219,6 @@ class Volume(Modality):
         )
 
 
-class _Maps:
-    """Each subject's extract on the common grid, flat and in Fortran order."""
-
-    def __init__(self, cohort: Cohort, grid: Grid) -> None:
-        self.cohort, self.grid = cohort, grid
-        self.moved: set[str] = set()
-        for subjects in _by_grid(cohort).values():
-            own = _stored_grid(cohort, subjects[0])
-            matrix, exact = nifti.voxel_mapping(own, grid)
-            if own.shape != grid.shape or not np.array_equal(matrix, np.eye(4)):
-                self.moved.update(subjects)
-            if not exact or sorted(own.shape) != sorted(grid.shape):
-                cohort.caution(
-                    f"the maps of {some(subjects)} ({own}) were resampled to the common grid ({grid}). "
-                    "Check that both are in one template."
-                )
-
-    def covered(self, subject: str) -> np.ndarray:
-        if subject in self.moved:
-            return self.read(subject)[1]
-        return _unpack(self.cohort.load(subject, "covered")[0], self.grid.shape)
-
-    def read(self, subject: str) -> tuple[np.ndarray, np.ndarray]:
-        own = _stored_grid(self.cohort, subject)
-        nonzero, stored, covered = self.cohort.load(subject, "values", "stored", "covered")
-        covered = _unpack(covered, own.shape)
-        values = np.zeros(len(covered), np.float32)
-        values[_unpack(stored, own.shape)] = nonzero
-        if subject in self.moved:
-            cubes = (array.reshape(own.shape, order="F") for array in (values, covered))
-            values, covered = (a.ravel("F") for a in nifti.resample(next(cubes), next(cubes), own, self.grid))
-        return values, covered
-
-
-def _unpack(bits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return np.unpackbits(bits, count=int(np.prod(shape))).view(bool)
-
-
 def _flat_index(mask: np.ndarray) -> np.ndarray:
     return np.ravel_multi_index(np.nonzero(mask), mask.shape, order="F")
 
@@ -268,42 +229,3 @@ def _field_of_view(nonzero: np.ndarray) -> np.ndarray:
     inside = np.ones_like(nonzero)
     inside[~plane.any(1)] = inside[:, ~plane.any(0)] = inside[:, :, ~nonzero.any((0, 1))] = False
     return inside
-
-
-def _stored_grid(cohort: Cohort, subject: str) -> Grid:
-    return Grid(tuple(cohort.meta[subject]["shape"]), np.array(cohort.meta[subject]["affine"]))
-
-
-def _grid_key(grid: Grid) -> str:
-    return str((grid.shape, (grid.affine.round(3) + 0.0).tolist()))
-
-
-def _by_grid(cohort: Cohort) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for subject in cohort.subjects:
-        groups[_grid_key(_stored_grid(cohort, subject))].append(subject)
-    return groups
-
-
-def _commonest_grid(cohort: Cohort) -> Grid:
-    """The grid of most subjects; of equally common ones, the coarsest."""
-    grids = [(len(subjects), _stored_grid(cohort, subjects[0])) for subjects in _by_grid(cohort).values()]
-    return max(grids, key=lambda entry: (entry[0], entry[1].voxel_size.prod().round(2)))[1]
-
-
-def _refuse_native_grids(cohort: Cohort) -> None:
-    """Where names don't give the space, the headers still show maps that were never normalised."""
-    by_grid = defaultdict(list)
-    for subject in cohort.subjects:
-        by_grid[cohort.meta[subject]["original"]].append(subject)
-    alone = [subjects[0] for subjects in by_grid.values() if len(subjects) == 1]
-    remedy = "Normalise them to a template; if they are in one already, name it with assume_space."
-    if len(alone) > max(2, len(cohort.subjects) / 2):
-        raise DataError(
-            f"The maps of {cohort.name!r} seem to be in native space: {some(alone)} each lie on a grid of "
-            f"their own. {remedy}"
-        )
-    if scanner := [subject for subject in cohort.subjects if cohort.meta[subject].get("scanner")]:
-        cohort.caution(
-            f"the headers of {some(scanner)} give scanner coordinates, as in native space. {remedy}"
-        )

@@ -64,6 +64,16 @@ def test_a_doubtful_table_is_refused_with_its_cause(lab, text, message):
         lab.features(lab.text("t.csv", text))
 
 
+@pytest.mark.parametrize(
+    "cells", [('"1,234.5"', '"2,345"'), ('"1.234,5"', "2.345"), ('"1\xa0234,5"', "2 345")]
+)
+def test_thousands_separators_that_leave_no_doubt_are_read(lab, cells):
+    table = lab.text("t.csv", "id,a,remarks\nx,{},\ny,{},moved\n".format(*cells))
+    features = lab.features(table)
+    assert features.matrix.tolist() == [[1234.5], [2345]]
+    assert "'remarks' of t.csv, which holds only text" in lab.notes(features).cautions
+
+
 def test_the_decimal_option_settles_thousands_separators(lab):
     table = lab.text("t.csv", 'id,a\n1,"1,234"\n2,"2,345"\n')
     assert lab.features(table, decimal=".").matrix.ravel().tolist() == [1234, 2345]

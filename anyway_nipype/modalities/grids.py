@@ -1,0 +1,88 @@
+"""Putting subjects' extracted maps on one grid."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from anyway_nipype.errors import DataError
+from anyway_nipype.modalities import nifti
+from anyway_nipype.modalities.checks import some
+from anyway_nipype.modalities.cohort import Cohort
+from anyway_nipype.modalities.nifti import Grid
+
+
+class Maps:
+    """Each subject's extract on the common grid, flat and in Fortran order."""
+
+    def __init__(self, cohort: Cohort, grid: Grid) -> None:
+        self.cohort, self.grid = cohort, grid
+        self.moved: set[str] = set()
+        for subjects in _by_grid(cohort).values():
+            own = _stored_grid(cohort, subjects[0])
+            matrix, exact = nifti.voxel_mapping(own, grid)
+            if own.shape != grid.shape or not np.array_equal(matrix, np.eye(4)):
+                self.moved.update(subjects)
+            if not exact or sorted(own.shape) != sorted(grid.shape):
+                cohort.caution(
+                    f"the maps of {some(subjects)} ({own}) were resampled to the common grid ({grid}). "
+                    "Check that both are in one template."
+                )
+
+    def covered(self, subject: str) -> np.ndarray:
+        if subject in self.moved:
+            return self.read(subject)[1]
+        return _unpack(self.cohort.load(subject, "covered")[0], self.grid.shape)
+
+    def read(self, subject: str) -> tuple[np.ndarray, np.ndarray]:
+        own = _stored_grid(self.cohort, subject)
+        nonzero, stored, covered = self.cohort.load(subject, "values", "stored", "covered")
+        covered = _unpack(covered, own.shape)
+        values = np.zeros(len(covered), np.float32)
+        values[_unpack(stored, own.shape)] = nonzero
+        if subject in self.moved:
+            cubes = (array.reshape(own.shape, order="F") for array in (values, covered))
+            values, covered = (a.ravel("F") for a in nifti.resample(next(cubes), next(cubes), own, self.grid))
+        return values, covered
+
+
+def _unpack(bits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return np.unpackbits(bits, count=int(np.prod(shape))).view(bool)
+
+
+def _stored_grid(cohort: Cohort, subject: str) -> Grid:
+    return Grid(tuple(cohort.meta[subject]["shape"]), np.array(cohort.meta[subject]["affine"]))
+
+
+def grid_key(grid: Grid) -> str:
+    return str((grid.shape, (grid.affine.round(3) + 0.0).tolist()))
+
+
+def _by_grid(cohort: Cohort) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for subject in cohort.subjects:
+        groups[grid_key(_stored_grid(cohort, subject))].append(subject)
+    return groups
+
+
+def commonest_grid(cohort: Cohort) -> Grid:
+    """The grid of most subjects; of equally common ones, the coarsest."""
+    grids = [(len(subjects), _stored_grid(cohort, subjects[0])) for subjects in _by_grid(cohort).values()]
+    return max(grids, key=lambda entry: (entry[0], entry[1].voxel_size.prod().round(2)))[1]
+
+
+def refuse_native_grids(cohort: Cohort) -> None:
+    """Where names don't give the space, the headers still show maps that were never normalised."""
+    by_grid = defaultdict(list)
+    for subject in cohort.subjects:
+        by_grid[cohort.meta[subject]["original"]].append(subject)
+    alone = [subjects[0] for subjects in by_grid.values() if len(subjects) == 1]
+    remedy = "Normalise them to a template; if they are in one already, name it with assume_space."
+    if len(alone) > max(2, len(cohort.subjects) / 2):
+        raise DataError(
+            f"The maps of {cohort.name!r} seem to be in native space: {some(alone)} each lie on a grid of "
+            f"their own. {remedy}"
+        )
+    if scanner := [subject for subject in cohort.subjects if cohort.meta[subject].get("scanner")]:
+        cohort.caution(
+            f"the headers of {some(scanner)} give scanner coordinates, as in native space. {remedy}"
+        )
