@@ -50,16 +50,13 @@ def headline(results: Results, links: list[Link]) -> str:
     whole, partly = ([link.number for link in links if link.kind == kind] for kind in ("holds", "partly"))
     if not whole and not partly:
         return f"No link {one}"
-    if len(whole) == len(links):
-        return f"The one link {one}" if len(links) == 1 else f"All {len(links)} links {many}"
-    text = (
-        f"{len(whole) + len(partly)} of {count(len(links), 'link')} {many if (whole + partly)[1:] else one}"
-    )
+    n = len(whole) + len(partly)
+    text = f"{n} of {len(links)} links {many if n > 1 else one}"
+    if n == len(links):
+        text = f"All {n} links {many}" if n > 1 else f"The one link {one}"
     if partly:
         return f"{text}, {f'{len(partly)} of them ' if whole else ''}in some pairs of modalities only"
-    if len(whole) > MAX_NAMED_LINKS:
-        return text
-    return f"{text}: link{'s' if whole[1:] else ''} {listed(whole)}"
+    return text if n == len(links) or n > MAX_NAMED_LINKS else f"{text}: {_link_names(whole)}"
 
 
 def sample(results: Results) -> str:
@@ -83,9 +80,16 @@ def cautions(results: Results) -> list[str]:
     sentences = list(results.fit["cautions"])
     if results.fit["options"]["method"] in ("jica", "ds-ica") and not results.applied:
         sentences.append(
-            "This method assumes that linked components share their loadings, so a high in-sample r is "
-            "built in and is no evidence of a link. Go by held-out r and p_fwe."
+            "This method assumes that linked components share their loadings, so in-sample r "
+            "is no evidence of a link. Go by held-out r and p_fwe."
         )
+    if not results.applied:
+        shaky = results.linkage[results.linkage.stability < 0.5]
+        if numbers := sorted(set(shaky.link[shaky.holds.isin([True])])):
+            sentences.append(
+                f"In {_link_names(numbers)}, a pair holds up but most refits pair the components otherwise. "
+                "The modalities are related; which maps belong together is uncertain."
+            )
     if has_correlations(results) and results.linkage.p_fwe.isna().all():
         sentences.append("No test of the links ran. A fit finds correlated loadings even in unrelated data.")
     return sentences
@@ -93,14 +97,14 @@ def cautions(results: Results) -> list[str]:
 
 def key(results: Results) -> str:
     if results.applied:
-        return f"A pair replicates, and is not grey, if r has its training sign here with p_fwe ≤ {ALPHA}."
+        return f"A pair replicates if r has its training sign here with p_fwe ≤ {ALPHA}."
     linkage, sentences = results.linkage, ["The fit seeks correlation, so in-sample r flatters."]
     held_out = linkage.r_heldout.notna().any()
     if held_out:
         sentences.append("Held-out r is from subjects that the fit did not see.")
     if linkage.p_fwe.notna().any():
         same_sign = " and held-out r has the sign of in-sample r" if held_out else ""
-        sentences.append(f"A pair holds up if p_fwe ≤ {ALPHA}{same_sign}; the others are grey.")
+        sentences.append(f"A pair holds up if p_fwe ≤ {ALPHA}{same_sign}.")
     if linkage.stability.notna().any():
         sentences.append("Stability is the share of refits on half the subjects that link the pair again.")
     return " ".join(sentences)
@@ -118,7 +122,9 @@ def about_component(modality: ModalityResult, index: int) -> dict[str, str]:
         facts.append(f"\nStability {', '.join(known)}")
     warning = ""
     if pd.notna(row.get("dominated")) and row.dominated:
-        warning = f"One subject, {row.top_subject}, makes up {row.top_subject_share:.0%} of these loadings."
+        warning = (
+            f"One subject ({row.top_subject}) has {row.top_subject_share:.0%} of the loadings' variance."
+        )
     return {"note": "".join(facts), "warning": warning}
 
 
@@ -161,7 +167,7 @@ def associations(results: Results, link: int | None) -> pd.DataFrame:
         "Variable",
         "Component",
         "n",
-        "Loading change [95% CI]",
+        "Effect, in SD [95% CI]",
         "Effect size",
         "p",
         "p_fdr",
@@ -182,15 +188,25 @@ def listed(items: Iterable[object]) -> str:
 def _pair_table(results: Results) -> pd.DataFrame:
     rows = results.linkage
     columns: dict[str, Any] = {"Pair": rows.modality_a + " – " + rows.modality_b, "n": rows.n}  # noqa: RUF001
+    verdict = rows.holds.map({True: "yes", False: "no"}).where(rows.p_fwe.notna(), "n/a")
     if results.applied:
         columns["r in training"] = rows.r_train.map(_number)
         columns["r here [95% CI]"] = list(map(_interval, rows.r, rows.r_low, rows.r_high))
-        return pd.DataFrame(columns | {"p_fwe": rows.p_fwe.map(_p)})
+        return pd.DataFrame(columns | {"p_fwe": rows.p_fwe.map(_p), "Replicates": verdict})
     columns["In-sample r"] = rows.r.map(_number)
     columns["Held-out r [95% CI]"] = list(
         map(_interval, rows.r_heldout, rows.r_heldout_low, rows.r_heldout_high)
     )
-    return pd.DataFrame(columns | {"p_fwe": rows.p_fwe.map(_p), "Stability": rows.stability.map(_number)})
+    # With one component on each side, no refit could link them otherwise.
+    single = [m.name for m in results.modalities if len(m.components) == 1]
+    stability = rows.stability.mask(rows.modality_a.isin(single) & rows.modality_b.isin(single))
+    return pd.DataFrame(
+        columns | {"p_fwe": rows.p_fwe.map(_p), "Stability": stability.map(_number), "Holds": verdict}
+    )
+
+
+def _link_names(numbers: list[int]) -> str:
+    return f"link{'s' if numbers[1:] else ''} {listed(numbers)}"
 
 
 def _analysed(results: Results) -> set[str]:

@@ -35,9 +35,6 @@ def render_report(results: Results, dest: Path, provenance: dict[str, Any], n_jo
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["readable"] = lambda value: (
-        f"{round(value, 1) + 0:g}" if isinstance(value, float) else value
-    )
     environment.filters["pooled"] = lambda html: json.dumps(
         [viewer_lines.setdefault(line, len(viewer_lines)) for line in html.split("\n")]
     )

@@ -88,9 +88,12 @@ def plot_correlations(results: Results) -> Figure:
     order = [(m, k) for k in range(n_links) for m in results.modalities]
     order += [(m, k) for m in results.modalities for k in range(n_links, len(m.components))]
     loadings = pd.DataFrame({index: m.loadings.iloc[:, k] for index, (m, k) in enumerate(order)})
-    figure = new_figure(5.2, 6.2)
+    side = min(5.2, 2.4 + 0.2 * len(order))
+    figure = new_figure(side, side + 0.9)
     axes = figure.add_subplot()
-    image = axes.imshow(loadings.corr(), cmap=DIVERGING, vmin=-1, vmax=1, interpolation="nearest")
+    image = axes.imshow(
+        loadings.corr(), cmap=DIVERGING, vmin=-1, vmax=1, interpolation="nearest", aspect="auto"
+    )
     figure.colorbar(image, label="r in these subjects", shrink=0.7)
     for corner in n_modalities * np.arange(n_links) - 0.5:
         axes.add_patch(Rectangle((corner, corner), n_modalities, n_modalities, fill=False, linewidth=0.8))

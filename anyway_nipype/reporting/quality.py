@@ -8,7 +8,12 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from anyway_nipype.analysis.results import ModalityResult, Results
 from anyway_nipype.reporting.style import BLUE, GREY, RED, new_figure, new_grid, styled
 
-MEASURES = {"size": "Deviation\n(median = 1)", "coverage": "Coverage\n(fraction)", "n_trials": "Trials"}
+MEASURES = {
+    "size": "Deviation\n(median = 1)",
+    "coverage": "Coverage\n(fraction)",
+    "n_trials": "Trials",
+    "n_interpolated": "Interpolated\nchannels",
+}
 MAX_NULLS = 6
 ELSEWHERE = ("lacks ", "no value for ")  # reasons for exclusion that lie outside the modality itself
 
@@ -32,7 +37,9 @@ def plot_subjects(modality: ModalityResult) -> Figure:
 
 
 def subject_measures(modality: ModalityResult) -> pd.DataFrame:
-    return modality.quality.select_dtypes("number").dropna(axis=1, how="all").astype(float)
+    """Leaves out counts of mishaps that befell nobody."""
+    numbers = modality.quality.select_dtypes("number").astype(float)
+    return numbers.loc[:, numbers.fillna(0).any()]
 
 
 def outliers(modality: ModalityResult) -> list[str]:
@@ -69,10 +76,10 @@ def plot_order(modality: ModalityResult) -> Figure:
 def plot_convergence(results: Results) -> Figure:
     """The objective at each iteration of the fit."""
     figure = new_figure(2.5)
-    axes = figure.add_subplot(xlabel="Iteration", ylabel="Objective")
-    axes.plot(results.fit["objective"], ".-", color=BLUE)
+    axes = figure.add_subplot(xlabel="Iteration", ylabel="Objective above its lowest")
+    objective = np.array(results.fit["objective"])
+    axes.plot(np.arange(len(objective)) + 1, objective - objective.min(), ".-", color=BLUE)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.ticklabel_format(axis="y", useOffset=False)
     return figure
 
 

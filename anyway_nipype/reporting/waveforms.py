@@ -17,7 +17,10 @@ def component_panel(space: EvokedSpace, modality: ModalityResult, index: int) ->
     z = modality.z_components[index].reshape(len(names), -1)
     channel, sample = np.unravel_index(np.abs(z).argmax(), z.shape)
     placed = np.flatnonzero(np.nan_to_num(space.positions).any(axis=1)).tolist()
-    caption = f"Every channel, the extremes in colour. Peak: {names[channel]} at {times[sample]:.0f} ms."
+    caption = (
+        f"Peak: {names[channel]} at {times[sample]:.0f} ms. Grey lines are the other channels. Zero is the "
+        "mean over channels and times, not the baseline."
+    )
     figure = new_figure(3.0, layout=None)
     if len(placed) < MIN_SCALP_CHANNELS:
         _draw_waves(figure.add_axes((0.14, 0.16, 0.82, 0.74)), z, times, names)
@@ -26,9 +29,9 @@ def component_panel(space: EvokedSpace, modality: ModalityResult, index: int) ->
     _draw_waves(axes, z, times, names)
     samples = _peak_samples(z[placed])
     for time in times[samples]:
-        axes.axvline(time, color="black", linewidth=0.5, linestyle=":")
+        axes.axvline(time, color="black", linewidth=0.9, linestyle=":")
     _draw_scalp_maps(figure, space, z, placed, samples)
-    return Panel(figure, f"{caption} Scalp maps at the dotted times, seen from above.")
+    return Panel(figure, f"{caption} Scalp maps at the dotted times.")
 
 
 def _draw_waves(axes: Axes, z: np.ndarray, times: np.ndarray, names: list[str]) -> None:

@@ -73,7 +73,7 @@ def test_every_figure_on_the_page_is_also_a_file_for_print(report):
 
 def test_the_page_names_who_and_what_needs_a_look(report):
     text = report.read_text("utf-8")
-    assert "One subject, sub-001, makes up 60%" in text
+    assert "One subject (sub-001) has 60%" in text
     assert "kept in the analysis: sub-002" in text
     assert "1 subject excluded" in text
 

@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from anyway_nipype.reporting import findings
+from anyway_nipype.reporting.methods import METHOD_NAMES, write_methods
+
+
+def with_options(results, **options):
+    return replace(results, fit=results.fit | {"options": results.fit["options"] | options})
+
+
+def methods_text(results):
+    return " ".join(write_methods(results).paragraphs)
+
+
+@pytest.mark.parametrize(
+    ("holding", "headline"),
+    [
+        (range(0), "No link holds up"),
+        (range(12), "All 2 links hold up"),
+        (range(6, 12), "1 of 2 links holds up: link 2"),
+        (range(1), "1 of 2 links holds up, in some pairs of modalities only"),
+        (range(7), "All 2 links hold up, 1 of them in some pairs of modalities only"),
+    ],
+)
+def test_the_headline_claims_no_more_than_the_pairs_show(results, holding, headline):
+    results = replace(results, linkage=results.linkage.assign(holds=results.linkage.index.isin(holding)))
+    assert findings.headline(results, findings.judge_links(results)) == headline
+
+
+@pytest.mark.parametrize("method", METHOD_NAMES)
+def test_each_method_is_named_and_shared_loadings_are_cautioned(results, method):
+    results = with_options(results, method=method)
+    assert f"by {METHOD_NAMES[method]}" in methods_text(results)
+    assert any("is no evidence" in text for text in findings.cautions(results)) == (
+        method in ("jica", "ds-ica")
+    )
+
+
+def test_a_pair_that_holds_but_is_unstable_is_cautioned(results):
+    results = replace(results, linkage=results.linkage.assign(stability=0.2))
+    assert findings.cautions(results)[-1].startswith("In link 1, a pair holds up but most refits")
+
+
+def test_stability_is_not_shown_where_it_could_only_be_one(make_results, parts, odd):
+    space, rows = parts[odd]
+    (link,) = findings.judge_links(make_results({"a": (space, rows[:1]), "b": (space, rows[:1])}))
+    assert link.pairs.Stability.tolist() == ["n/a"]
+
+
+def test_the_methods_tell_only_what_ran(results):
+    steps = ["cross-validation in 5 folds", "99 permutations", "20 refits", "regressed age", "Hochberg"]
+    assert all(step in methods_text(results) for step in steps)
+    assert any("Winkler" in reference for reference in write_methods(results).references)
+
+    bare = replace(
+        with_options(results, confounds=[], n_restarts=0, n_resamples=0),
+        linkage=results.linkage.assign(r_heldout=np.nan, p_fwe=np.nan),
+        null=pd.DataFrame(),
+        associations=results.associations[:0],
+    )
+    assert not any(step in methods_text(bare) for step in steps)
+    assert "not tested" in methods_text(bare)
+    assert not any("Winkler" in reference for reference in write_methods(bare).references)
+
+
+def test_names_stay_text_in_the_markdown(results):
+    assert r"\<b\>é \& \$x^\$" in write_methods(results).to_markdown()
