@@ -27,6 +27,8 @@ def of_kind(files: list[File], kind: str, filters: dict[str, Any]) -> list[File]
     suffix = filters.get("suffix")
     if isinstance(suffix, str) and suffix != "*":  # much quicker than `matches`, and rules out most files
         files = [file for file in files if file.entities.get("suffix", "none").lower() == suffix.lower()]
+    if not any(extension.startswith(".dscalar") for extension in model.extensions):  # CIFTI also ends in .nii
+        files = [file for file in files if not file.path.endswith((".dscalar.nii", ".dtseries.nii"))]
     return [f for f in files if f.path.endswith(model.extensions) and matches(f.entities, filters)]
 
 
@@ -48,9 +50,10 @@ def discover(files: list[File], companions: Companions, named: Collection[str]) 
 
 def _contrasts(files: list[File]) -> Specs:
     found = {}
-    for file in of_kind(files, "volume", CONTRASTS | {"contrast": "*"}):
-        task, contrast = file.entities.get("task"), file.entities["contrast"]
-        found[task, contrast.lower()] = task, contrast, "surface" if ".dscalar" in file.path else "volume"
+    for kind in ("surface", "volume"):  # of a contrast in both forms, the volume is taken
+        for file in of_kind(files, kind, CONTRASTS | {"contrast": "*"}):
+            task, contrast = file.entities.get("task"), file.entities["contrast"]
+            found[task, contrast.lower()] = task, contrast, kind
     labels = [contrast for _, contrast in found]
     specs = {}
     for task, contrast, kind in sorted(found.values(), key=str):

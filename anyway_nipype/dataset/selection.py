@@ -7,7 +7,7 @@ from anyway_nipype.dataset.input_options import InputOptions
 from anyway_nipype.dataset.names import File, matches
 from anyway_nipype.errors import DataError, NothingSelectedError, UsageError
 from anyway_nipype.modalities.base import Modality
-from anyway_nipype.modalities.checks import some
+from anyway_nipype.modalities.checks import grouped, some
 
 NATIVE = {
     "native",
@@ -48,7 +48,7 @@ class Selection:
         chosen = {subject: self._one_set(subject, files) for subject, files in by_subject.items()}
         for entity in ("session", "pipeline"):
             if len(groups := self._groups(entity, [files[0] for files in chosen.values()])) > 1:
-                self.cautions.append(f"{self.name}: subjects differ in {entity}: {_listed(groups)}.")
+                self.cautions.append(f"{self.name}: subjects differ in {entity}: {grouped(groups)}.")
         return chosen
 
     def _keep(self, wanted: Callable[[File], bool], reason: str) -> None:
@@ -63,7 +63,7 @@ class Selection:
         if not any(matches(file.entities, filters) for file in self.files):
             raise NothingSelectedError(
                 f"{self.name!r} has no files of {entity} {some(wanted)}, only of "
-                f"{_listed(self._groups(entity))}. "
+                f"{grouped(self._groups(entity))}. "
                 f"Choose one for it with --modality-option {self.name}.{entity}=VALUE."
             )
         self._keep(lambda file: matches(file.entities, filters), f"no file with {entity} {some(wanted)}")
@@ -92,14 +92,18 @@ class Selection:
             for file in self.files:
                 if file.entities.get("space", "native") == "native":
                     file.entities["space"] = assumed
-        stated = any(file.entities.get("space", "native").lower() not in NATIVE for file in self.files)
+        stating = {
+            f.entities.get("pipeline")
+            for f in self.files
+            if f.entities.get("space", "native").lower() not in NATIVE
+        }
 
         def in_template(file: File) -> bool:
             # In BIDS no space means native space, but nilearn and HALFpipe leave it out of their maps' names.
             trusted = (
                 self.modality.source or "prefix" in file.entities or file.entities.get("suffix") == "statmap"
             )
-            by_default = "" if trusted and not stated else "native"
+            by_default = "" if trusted and file.entities.get("pipeline") not in stating else "native"
             return file.entities.get("space", by_default).lower() not in NATIVE
 
         if not any(map(in_template, self.files)):
@@ -109,17 +113,24 @@ class Selection:
                 "template; if they are in one that their names omit, give it with the option assume_space."
             )
         self._keep(in_template, "only files in native space, or whose names give no template")
-        if wanted and stated:
+        if wanted and stating:
             template, *modifiers = wanted.replace(":cohort-", "+").split(":")
             filters = {
                 key: [value, None] for key, _, value in (modifier.partition("-") for modifier in modifiers)
             }
             self._filter(filters | {"space": template}, "space", [wanted])
+        self._require_one_pipeline()
         if len(groups := self._groups("space")) > 1:
             raise DataError(
-                f"The files of {self.name!r} are in different templates: {_listed(groups)}. Choose one with "
+                f"The files of {self.name!r} are in different templates: {grouped(groups)}. Choose one with "
                 f"--space or --modality-option {self.name}.space=NAME; subjects without it are left out."
             )
+
+    def _require_one_pipeline(self) -> None:
+        """Pipelines may split the subjects between them, as sites do, but not compete for them."""
+        groups = self._groups("pipeline")
+        if sum(map(len, groups.values())) > len({file.entities["subject"] for file in self.files}):
+            raise UsageError(f"Several pipelines offer {self.name!r}. {self._remedy('pipeline', groups)}")
 
     def _prefer_variants(self) -> None:
         """Where a tool writes several versions of one result, take the usual one, the same for everybody."""
@@ -147,7 +158,7 @@ class Selection:
         for entity in MUST_AGREE:
             if len(groups := self._groups(entity)) > 1 and len({value.lower() for value in groups}) > 1:
                 raise UsageError(
-                    f"The files of {self.name!r} differ in {entity}: {_listed(groups)}. "
+                    f"The files of {self.name!r} differ in {entity}: {grouped(groups)}. "
                     f"{self._remedy(entity, groups)}"
                 )
 
@@ -177,7 +188,3 @@ class Selection:
         option = f"--modality-option {self.name}.{key}={next(iter(groups))}"
         either = f"{flag}, or for this modality with " if flag else ""
         return f"Choose the {entity} ({some(groups)}) with {either}{option}."
-
-
-def _listed(groups: dict[str, list[str]]) -> str:
-    return some((f"{value} ({some(subjects, 3)})" for value, subjects in groups.items()), 6)

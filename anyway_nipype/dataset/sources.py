@@ -70,11 +70,8 @@ def _file(path: str, fields: dict[str, str]) -> File:
     entities = names.parse(
         name, (), {key: inherited[key] for key in inherited.keys() & {"session", "datatype"}}
     )
-    if (
-        "prefix" in entities
-        and entities.get("space") == "native"
-        and re.match(r"\d|_", name[len(entities["prefix"]) :])
-    ):
+    subject, prefix = fields.get("subject", ""), entities.get("prefix", "")
+    if name.startswith(prefix) and subject in name and subject not in name.removeprefix(prefix):
         entities = names.name_entities(name)  # p12.nii is participant 12, not a tissue class
     entities.pop("subject", None)
     if "session" in fields:

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from anyway_nipype.modalities.cohort import Cohort
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
-# Options that find files. They belong to one data set, so a model doesn't keep them.
+# Options that find and open files. They belong to one data set, so a model doesn't keep them.
 LOCATING = {"source", "subject_list", "id_column", "path_column", "session", "assume_space"}
-LOCATING |= {"mask", "events", "confounds_file"}
+LOCATING |= {"mask", "events", "confounds_file", "decimal"}
 
 
 class Unusable(AnywayError):

@@ -154,6 +154,10 @@ class Bold(Volume):
             raise DataError(
                 f"{record.path} has no repetition time in seconds in its sidecar or header. Set t_r."
             )
+        if not np.isclose(t_r, sidecar.get("RepetitionTime", t_r), rtol=0.01):
+            raise DataError(
+                f"t_r is {t_r:g}, but the sidecar of {record.path} says otherwise. Mend one of them."
+            )
         if self.slice_time_ref is not None:
             return t_r, self.slice_time_ref * t_r
         return t_r, sidecar.get("StartTime", t_r / 2 if sidecar.get("SliceTimingCorrected") else 0)

@@ -20,6 +20,11 @@ def some(items: Iterable[object], limit: int = 8) -> str:
     return ", ".join(texts[:limit]) + rest if texts else "none"
 
 
+def grouped(groups: dict[str, list[str]]) -> str:
+    """List values, each with the first few subjects who have it."""
+    return some((f"{value} ({some(subjects, 3)})" for value, subjects in groups.items()), 6)
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     choices = list(choices)
     close = get_close_matches(word, choices, n=1) or [c for c in choices if word.lower() in c.lower()]

@@ -12,7 +12,7 @@ import numpy as np
 
 from anyway_nipype.errors import DataError, UsageError
 from anyway_nipype.modalities.base import Extract, Fraction, Modality, Record
-from anyway_nipype.modalities.checks import reading, some
+from anyway_nipype.modalities.checks import grouped, reading, some
 from anyway_nipype.modalities.cohort import Cohort, GapRule, known
 from anyway_nipype.modalities.space import FeatureSpace, with_extension
 
@@ -189,9 +189,8 @@ def _require_one_mesh(cohort: Cohort, space: SurfaceSpace | None, template: str 
     if space and space.template and template and space.template != template:
         meshes = defaultdict(list, {space.template: ["the model"], template: cohort.subjects})
     if len(meshes) > 1:
-        listed = some((f"{mesh} in {some(subjects, 3)}" for mesh, subjects in meshes.items()), 4)
         raise DataError(
-            f"The maps of {cohort.name!r} lie on different meshes: {listed}. Resample them to one."
+            f"The maps of {cohort.name!r} lie on different meshes: {grouped(meshes)}. Resample them to one."
         )
 
 

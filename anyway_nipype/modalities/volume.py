@@ -1,6 +1,7 @@
 """Scalar maps in a template space: grey matter, contrasts, FA, ALFF, PET."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic import Field
 from anyway_nipype.errors import DataError, UsageError
 from anyway_nipype.modalities import nifti
 from anyway_nipype.modalities.base import Extract, Fraction, Modality, Record
+from anyway_nipype.modalities.checks import grouped
 from anyway_nipype.modalities.cohort import Cohort, GapRule, known
 from anyway_nipype.modalities.grids import Maps, commonest_grid, grid_key, refuse_native_grids
 from anyway_nipype.modalities.nifti import Grid
@@ -20,6 +22,7 @@ from anyway_nipype.modalities.space import FeatureSpace, with_extension
 
 GREY_MATTER_HINT = re.compile(r"(?<![a-z])(gm[vdc]?|vbm|smri|gr[ae]y(matter)?)(?![a-z])", re.IGNORECASE)
 GREY_MATTER_THRESHOLD = 0.2
+SPM_CONTRAST = re.compile(r"(?:SPM contrast - |Contrast )\d+: (.*?)(?: - All Sessions)?$")
 SCANNER_COORDINATES = 1  # NIfTI's sform code
 
 
@@ -120,6 +123,8 @@ class Volume(Modality):
         meta: dict[str, Any] = {"original": grid_key(grid)}
         if image.header.get("sform_code") == SCANNER_COORDINATES and not self.assume_space:
             meta["scanner"] = True
+        if title := SPM_CONTRAST.match(np.asarray(image.header.get("descrip", b"")).item().decode("latin-1")):
+            meta["spm_contrast"] = title[1].strip()
         values, covered = known(data, bool(self.zero_is_missing))
         if self.grey_matter and not self.zero_is_missing:
             covered = covered & _field_of_view(values != 0)
@@ -143,6 +148,7 @@ class Volume(Modality):
             {s: "the map is empty" for s in cohort.subjects if cohort.meta[s]["sizes"]["values"] == 0}
         )
         template = self._template(cohort, space)
+        _compare_spm_contrasts(cohort)
         grid = Grid(space.mask.shape, space.affine) if space else commonest_grid(cohort)
         maps = Maps(cohort, grid)
         remedy = "Check its mask and threshold; if zeros are real values, set zero_is_missing = false."
@@ -217,6 +223,16 @@ class Volume(Modality):
             f"{space.n_features:,} "
             f"voxels with {' and '.join(limits)}; remaining gaps took the voxel's mean."
         )
+
+
+def _compare_spm_contrasts(cohort: Cohort) -> None:
+    """SPM numbers each subject's contrasts anew, so con_0003 may not be the same for all."""
+    titles = defaultdict(list)
+    for subject in cohort.subjects:
+        if title := cohort.meta[subject].get("spm_contrast"):
+            titles[repr(title)].append(subject)
+    if len(titles) > 1:
+        cohort.caution(f"the maps' headers name different SPM contrasts: {grouped(titles)}.")
 
 
 def _flat_index(mask: np.ndarray) -> np.ndarray:

@@ -188,3 +188,10 @@ def test_the_written_configuration_selects_the_same_files(lab, tmp_path):
                 modality.files,
                 modality.options,
             )
+
+
+def test_grey_matter_from_two_tools_is_a_choice_for_the_user(lab):
+    lab.touch(GM, NATIVE_GM, "derivatives/cat12/mri/mwp1sub-@_T1w.nii")
+    with pytest.raises(UsageError, match=r"pipeline \(cat12, fmriprep\)"):
+        lab.bids()
+    assert lab.names(modalities={"gm": {"filters.pipeline": "cat12"}}) == {"gm": ["mwp1sub-01_T1w.nii"]}

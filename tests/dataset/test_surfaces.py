@@ -33,7 +33,7 @@ def test_gifti_hemispheres_are_joined_and_written_back(lab, name, sides, source)
 def test_different_meshes_are_refused(lab):
     gifti(lab.path("1.lh.gii"), [1, 2])
     gifti(lab.path("2.lh.gii"), [1, 2, 3])
-    with pytest.raises(DataError, match="2 left vertices in 1, 3 left vertices in 2"):
+    with pytest.raises(DataError, match=r"2 left vertices \(1\), 3 left vertices \(2\)"):
         lab.features("{subject}.lh.gii")
 
 

@@ -149,3 +149,21 @@ def test_patterns_take_wildcards_and_odd_folder_names(lab):
     with pytest.raises(UsageError, match="p01 has several files"):
         lab.features("site [a]/{subject}/scan_{subject}_*.nii")
     assert lab.features("**/scan_{subject}_{session}.nii", session=2021).subjects == ["p01"]
+
+
+def test_spm_contrasts_of_one_number_and_different_titles_are_named(lab):
+    for subject, title in enumerate(["go", "go", "stop"]):
+        image = nib.Nifti1Image(np.ones((2, 2, 2)), lab.affine)
+        image.header["descrip"] = f"Contrast 1: {title}"
+        image.to_filename(lab.path(f"{subject}/con_0001.nii"))
+    assert "'go' (0, 1), 'stop' (2)" in lab.notes(lab.features("{subject}/con_0001.nii")).cautions
+
+
+def test_an_id_that_looks_like_a_tissue_prefix_is_an_id(lab):
+    lab.maps(2, "p1{}.nii")
+    assert lab.features("p{subject}.nii").subjects == ["11", "12"]
+
+
+def test_freesurfers_volume_format_is_read(lab):
+    nib.MGHImage(np.full((2, 2, 2), 3, np.float32), lab.affine).to_filename(lab.path("s1.mgz"))
+    assert lab.features("s{subject}.mgz").matrix.tolist() == [[3] * 8]
