@@ -101,7 +101,7 @@ def key(results: Results) -> str:
     linkage, sentences = results.linkage, ["The fit seeks correlation, so in-sample r flatters."]
     held_out = linkage.r_heldout.notna().any()
     if held_out:
-        sentences.append("Held-out r is from subjects that the fit did not see.")
+        sentences.append("Held-out r is from subjects that the fit did not see; its interval is uncorrected.")
     if linkage.p_fwe.notna().any():
         same_sign = " and held-out r has the sign of in-sample r" if held_out else ""
         sentences.append(f"A pair holds up if p_fwe ≤ {ALPHA}{same_sign}.")

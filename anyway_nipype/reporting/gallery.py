@@ -17,7 +17,7 @@ from anyway_nipype.reporting import findings, plots, quality
 from anyway_nipype.reporting.components import component_panel, coverage_panel
 from anyway_nipype.reporting.style import Panel, save, styled
 
-FIGURES_PER_JOB = 25  # fewer do not repay a new process its imports
+FIGURES_PER_JOB = 15  # fewer do not repay a new process its imports
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ def _overview_orders(results: Results, links: list[int]) -> list[Order]:
             Order("convergence", "convergence", partial(_panel, quality.plot_convergence, caption, results))
         )
     if not results.null.empty:
-        caption = "Grey: the largest |r| that the method finds in shuffled subjects. Lines: the link's pairs."
+        caption = (
+            "The first links. Grey: the largest |r| found in shuffled subjects. Lines: the link's pairs."
+        )
         orders.append(Order("null", "permutations", partial(_panel, quality.plot_null, caption, results)))
     return orders
 

@@ -168,7 +168,7 @@ def _associations_and_software(results: Results) -> Iterator[str]:
         others = dict.fromkeys(options["covariates"] + options["confounds"])
         yield (
             f"Each component's standardised loadings were regressed on {listed(options['associations'])}, "
-            f"one variable at a time{f', adjusting for {listed(others)}' if others else ''}, with robust (HC3) "
+            f"one variable at a time{f', adjusting for {listed(others)}' if others else ''}, with robust "
             "standard errors and Benjamini-Hochberg control of the false discovery rate over all tests."
         )
     kinds = {modality.space.kind for modality in results.modalities}

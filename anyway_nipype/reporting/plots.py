@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from anyway_nipype.analysis.results import ModalityResult, Results
 from anyway_nipype.reporting.components import component_panel
 from anyway_nipype.reporting.style import BLUE, DIVERGING, GREY, PALETTE, new_figure, new_grid, styled
+from anyway_nipype.validation.variables import labels
 
 MAX_PAIRS = 6
 MAX_LEVELS = 21
@@ -32,7 +33,7 @@ def plot_loadings(results: Results, link: int, color_by: str | None = None) -> F
     pairs = pairs.loc[pairs.r.abs().fillna(0).nlargest(MAX_PAIRS).index].sort_index()
     loadings = pd.DataFrame({m.name: m.loadings.iloc[:, link - 1] for m in results.modalities})
     color_by = color_by or _default_colouring(results)
-    groups = results.participants[color_by].reindex(loadings.index) if color_by else None
+    groups = _groups(results, color_by).reindex(loadings.index) if color_by else None
     figure, grid = new_grid(len(pairs), height=2.7, width=3.5 if len(pairs) > 1 else 4.6)
     for axes, pair in zip(grid, pairs.itertuples(), strict=True):
         _scatter(axes, loadings[pair.modality_a], loadings[pair.modality_b], groups, axes is grid[-1])
@@ -50,16 +51,25 @@ def _default_colouring(results: Results) -> str | None:
     return next((name for name in named if name in results.participants), None)
 
 
+def _groups(results: Results, column: str) -> pd.Series:
+    """Numbers if the column is a scale, or else text: the analysis's levels, each as it was first typed."""
+    cells = results.participants[column].dropna()
+    numbers = pd.to_numeric(cells, errors="coerce")
+    coded = column in results.fit["options"]["categorical"] or numbers.nunique() <= len(PALETTE)
+    if numbers.notna().all() and not coded:
+        return numbers
+    return cells.astype(str).groupby(labels(cells)).transform("first")
+
+
 def _scatter(axes: Axes, x: pd.Series, y: pd.Series, groups: pd.Series | None, key: bool) -> None:
     look = {"s": np.clip(2000 / len(x), 3, 18), "alpha": 0.75, "linewidths": 0}
     axes.locator_params(nbins=5)
     if groups is None:
         axes.scatter(x, y, color=BLUE, **look)
         return
-    numbers = pd.to_numeric(groups, errors="coerce")
-    if groups.nunique() > len(PALETTE) and numbers.count() == groups.count():
-        axes.scatter(x[numbers.isna()], y[numbers.isna()], color=GREY, **look)
-        dots = axes.scatter(x, y, c=numbers, cmap="viridis", **look)
+    if pd.api.types.is_numeric_dtype(groups):
+        axes.scatter(x[groups.isna()], y[groups.isna()], color=GREY, **look)
+        dots = axes.scatter(x, y, c=groups, cmap="viridis", **look)
         if key:
             axes.figure.colorbar(dots, ax=axes, label=groups.name)
         return
@@ -68,7 +78,7 @@ def _scatter(axes: Axes, x: pd.Series, y: pd.Series, groups: pd.Series | None, k
     for index, level in enumerate(levels):
         shape, colour = divmod(index, len(PALETTE))
         inside = groups == level
-        entries[str(level)] = axes.scatter(
+        entries[level] = axes.scatter(
             x[inside], y[inside], color=PALETTE[colour], marker=MARKERS[shape], **look
         )
     if (rest := ~groups.isin(levels)).any():
@@ -98,15 +108,15 @@ def plot_correlations(results: Results) -> Figure:
     for corner in n_modalities * np.arange(n_links) - 0.5:
         axes.add_patch(Rectangle((corner, corner), n_modalities, n_modalities, fill=False, linewidth=0.8))
     if len(order) <= MAX_LABELLED_COMPONENTS:
-        ticks, labels = list(range(len(order))), [f"{m.name} {m.loadings.columns[k]}" for m, k in order]
+        ticks, names = list(range(len(order))), [f"{m.name} {m.loadings.columns[k]}" for m, k in order]
     else:
         links = range(0, n_links, 1 + n_links // 25)
-        ticks, labels = (
+        ticks, names = (
             [k * n_modalities + n_modalities // 2 for k in links],
             [f"Link {k + 1}" for k in links],
         )
-    axes.set_xticks(ticks, labels, rotation=90, fontsize=7.5)
-    axes.set_yticks(ticks, labels, fontsize=7.5)
+    axes.set_xticks(ticks, names, rotation=90, fontsize=7.5)
+    axes.set_yticks(ticks, names, fontsize=7.5)
     return figure
 
 

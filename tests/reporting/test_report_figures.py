@@ -116,6 +116,12 @@ def test_every_subject_is_plotted_however_the_points_are_coloured(results, value
     assert sum(np.ma.count(dots.get_offsets()[:, 0]) for dots in axes.collections) == 40
 
 
+def test_spellings_of_one_level_share_a_colour(results):
+    people = results.participants.assign(x=["Patient", "patient", "Control", "CONTROL"] * 10)
+    (legend,) = plots.plot_loadings(replace(results, participants=people), 1, color_by="x").legends
+    assert [text.get_text() for text in legend.texts] == ["Control", "Patient"]
+
+
 def test_the_correlation_matrix_has_each_link_as_a_block(results):
     matrix = plots.plot_correlations(results).axes[0].images[0].get_array()
     second = results.linkage[results.linkage.link == 2]
