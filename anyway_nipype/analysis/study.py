@@ -60,4 +60,10 @@ def _order(matrix: CentredMatrix, asked: int | str, n_linked_subjects: int) -> d
         return {"n_components": asked, "auto": False}
     estimate = estimate_order(matrix, n_linked_subjects)
     curve = {"eigenvalues": estimate.eigenvalues.tolist(), "thresholds": estimate.thresholds.tolist()}
-    return {"n_components": estimate.order, "auto": True, "capped": estimate.capped, **curve}
+    return {
+        "n_components": estimate.order,
+        "auto": True,
+        "capped": estimate.capped,
+        "gapless": estimate.gapless,
+        **curve,
+    }

@@ -11,6 +11,7 @@ from anyway_nipype.errors import DataError
 from anyway_nipype.fusion.matrix import CentredMatrix, orthonormal_basis
 from anyway_nipype.fusion.order import estimate_order
 from anyway_nipype.fusion.reduction import Reduction, check_order, reduce
+from anyway_nipype.fusion.threads import side_by_side
 
 Orders = int | str | Sequence[int | str]
 
@@ -101,12 +102,11 @@ class Cohort:
         return orders
 
     def reduce(self, n_components: Orders) -> Reduced:
-        reductions = [
-            reduce(
-                matrix, estimate_order(matrix, len(self.complete)).order if isinstance(order, str) else order
-            )
-            for matrix, order in zip(self.matrices, self.check(n_components), strict=True)
-        ]
+        def reduce_one(matrix: CentredMatrix, order: int | str) -> Reduction:
+            auto = isinstance(order, str)
+            return reduce(matrix, estimate_order(matrix, len(self.complete)).order if auto else int(order))
+
+        reductions = side_by_side(reduce_one, self.matrices, self.check(n_components))
         overlap = self.positions(self.complete)
         basis = orthonormal_basis(self.matrices[0].design[overlap[0]])
         scores = [reduction.scores[rows] for reduction, rows in zip(reductions, overlap, strict=True)]

@@ -57,6 +57,9 @@ class Adaptive:
         """The likeliest shape for each source of unit variance, and the bias that centres it there."""
         shapes, log_normalizers, shape_quantiles = _shapes()
         allowed = shapes[:, 1] + shapes[:, 2] >= 0.99 * min(lightest_tail, TAILS[-1])
+        # Unmixing few features can fake any shape, so the first, all but logistic, yields only to evidence.
+        order, count = sources.shape
+        costs = log_normalizers[allowed] + (order + np.log(count)) / count * (np.arange(allowed.sum()) > 0)
         peak, tail, skew = shapes[allowed].T[:, :, None]
         side = np.where(np.vecdot(sources * sources, sources) < 0, -1, 1).astype(sources.dtype)[:, None]
         quantiles = _quantiles(sources * side)
@@ -66,7 +69,7 @@ class Adaptive:
         widths = np.maximum(spread / shape_spread.T, np.sqrt(tail + skew).T / 2)
         values = (quantiles - centre)[:, None] / widths[..., None] + shape_centre
         losses = _negative_log_density(values, peak, tail, skew).mean(axis=2)
-        best = (losses + log_normalizers[allowed] + np.log(widths)).argmin(axis=1)
+        best = (losses + costs + np.log(widths)).argmin(axis=1)
         chosen = widths[np.arange(len(best)), best].astype(float)
         biases = (shape_centre[best, 0] * chosen - centre[:, 0]) * side[:, 0]
         return cls(chosen, peak[best], tail[best], skew[best] * side), biases
@@ -113,12 +116,12 @@ def _centre_and_spread(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _shapes() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The (peak, tail, skew) to choose from, with each one's log normaliser and quantiles."""
     sparse = [(peak, tail) for peak in (0.5, 1) for tail in TAILS]
-    mild = [(2, 0.03), (2, 0.3), (0.25, 0.5), (-0.5, 2), (-2, 4), (-8, 14), (-3, 3)]
+    mild = [(2, 0.3), (2, 0.03), (0.25, 0.5), (0, 1), (-0.5, 2), (-2, 4), (-8, 14), (-3, 3)]
     # The long side is the right one; the left falls as fast, three times as fast, or like noise.
     shapes = np.array(
         [
             (peak, (right + left) / 2, (right - left) / 2)
-            for peak, right in sparse + mild
+            for peak, right in mild + sparse
             for left in sorted({right, 3 * right, max(right, 0.3), max(right, 1), max(right, 4)})
         ],
         np.float32,

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from anyway_nipype.errors import DataError
 from anyway_nipype.fusion.cohort import Cohort, Orders, Reduced, as_matrices
@@ -22,16 +20,9 @@ from anyway_nipype.fusion.densities import DENSITIES
 from anyway_nipype.fusion.ica import SeparateICA, Settings, separate_ica
 from anyway_nipype.fusion.matrix import multiply_rows
 from anyway_nipype.fusion.similarity import link_correlations
+from anyway_nipype.fusion.threads import one_blas_thread
 
 Data = Sequence[ArrayLike] | Cohort
-
-
-def one_blas_thread() -> Any:
-    """Threads only slow work on small matrices, and results must not depend on their number."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def as_cohort(data: Data) -> Cohort:
@@ -89,7 +80,7 @@ class FusionEstimator(BaseEstimator):
         self.solver_order_ = _canonical_order(reduced)
         with one_blas_thread():
             found = self._unmix(
-                [reduced.reductions[index].basis for index in self.solver_order_],
+                [reduced.reductions[index].varying_basis() for index in self.solver_order_],
                 [reduced.scores[index] for index in self.solver_order_],
             )
             self._store(reduced, [found[index] for index in np.argsort(self.solver_order_)])

@@ -1,16 +1,14 @@
 """The ICA of one modality alone: a quick orthogonal start, then Infomax with ever sharper densities."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.decomposition import fastica
-from sklearn.exceptions import ConvergenceWarning
 
 from anyway_nipype.fusion.densities import DENSITIES, TAILS
 from anyway_nipype.fusion.infomax import Infomax, Samples, infomax_objective
 from anyway_nipype.fusion.optimizer import minimize, pad
 
+FIXED_POINT_STEPS = 30
 WARM_UP_TAILS = (0.03, TAILS[0])
 WARM_UP_TOL = 3e-2
 WARM_UP_ITERATIONS = 15
@@ -66,7 +64,7 @@ def separate_ica(basis: np.ndarray, settings: Settings) -> SeparateICA:
     may_be_hidden = settings.density == "adaptive" and rough.non_gaussianity < 0.3
     if may_be_hidden and (innovations := _innovations(basis)):
         filtered = _warm_up(innovations, settings)
-        if filtered.non_gaussianity > rough.non_gaussianity:
+        if filtered.non_gaussianity > rough.non_gaussianity + 0.05:
             samples, rough = innovations, filtered
     needed = max(rough.term.samples.count, int(ENOUGH_INFORMATION / max(rough.non_gaussianity, 3)))
     return _refine(samples.thin(needed), rough.unmixing, TAILS[0], settings)
@@ -83,21 +81,23 @@ def _warm_up(samples: Samples, settings: Settings) -> SeparateICA:
 
 
 def _orthogonal_start(samples: Samples, seed: int) -> np.ndarray:
-    """Adaptive densities would adapt to a random mixture and keep it, so FastICA goes first."""
+    """FastICA's fixed-point steps. Adaptive densities would adapt to a random mixture and keep it.
+
+    The steps are damped by their sampling noise. Undamped, as in scikit-learn, they are chaotic for nearly
+    Gaussian sources, and a rounding error changes the result.
+    """
     whitening = np.linalg.inv(np.linalg.cholesky(samples.covariance))
-    if samples.order == 1:
-        return whitening
     white = samples.sources(whitening)
-    start = np.linalg.qr(np.random.default_rng(seed).standard_normal(whitening.shape))[0]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        rotation = fastica(
-            white.T,
-            whiten=False,
-            w_init=start.astype(white.dtype),
-            max_iter=30,
-            tol=1e-3,
-            compute_sources=False,
-        )[1]
+    rotation = np.linalg.qr(np.random.default_rng(seed).standard_normal(whitening.shape))[0]
+    noise = 0.17 * np.sqrt(samples.order * samples.count)  # the size of a Gaussian source's update
+    for _ in range(FIXED_POINT_STEPS):
+        scores = np.tanh(rotation.astype(white.dtype) @ white)
+        update = scores @ white.T - (samples.count - np.vecdot(scores, scores))[:, None] * rotation
+        direction = np.tanh(4 * np.vecdot(update, rotation) / noise)[:, None]
+        left, _, right = np.linalg.svd(direction * update + noise * rotation)
+        previous, rotation = rotation, left @ right
+        if np.vecdot(previous, rotation).min() > 0.9995:
+            break
     return rotation @ whitening
 
 

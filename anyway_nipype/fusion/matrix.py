@@ -70,16 +70,18 @@ class CentredMatrix:
 
     def combine(self, weights: np.ndarray) -> np.ndarray:
         """The transpose of `weights` times this matrix: a zero-mean pattern for each column."""
-        patterns = self.filters(self._combine_raw(self.residualize(weights)))
-        patterns -= patterns.mean(axis=1, keepdims=True)
+        return self.centre(self.filters(self._combine_raw(self.residualize(weights))))
+
+    def centre(self, patterns: np.ndarray) -> np.ndarray:
+        """In place: zero mean over the features that vary, and zero at the others, as if they were masked."""
+        patterns[:, self._constant] = 0
+        patterns -= patterns.sum(axis=1, keepdims=True) / self._n_varying
+        patterns[:, self._constant] = 0
         return patterns
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The centred matrix itself, a few subjects at a time."""
-        for block in self._residual_blocks():
-            block = self.filters(block)
-            block -= block.mean(axis=1, keepdims=True)
-            yield block
+        return (self.centre(self.filters(block)) for block in self._residual_blocks())
 
     def gram(self) -> np.ndarray:
         """The product of this matrix with its transpose, along its shorter side."""
@@ -95,10 +97,27 @@ class CentredMatrix:
             block *= self._inverse_scale[columns] if self.standardize else self._unit
             gram += block @ block.T
             sums += block.sum(axis=1)
-        return gram - np.outer(sums, sums) / n_features
+        return gram - np.outer(sums, sums) / self._n_varying
 
     def subject_norms(self) -> np.ndarray:
         return np.concatenate([np.linalg.norm(block.astype(float), axis=1) for block in self.blocks()])
+
+    @cached_property
+    def _constant(self) -> np.ndarray:
+        """Features that are alike in every subject. In most data two subjects show that there are none."""
+        first = self.data[self.rows[0]]
+        features = np.flatnonzero(first == self.data[self.rows[-1]])
+        for positions in _slices(len(self.rows), 4 * self.shape[1], RESIDUAL_BLOCK_BYTES):
+            if len(features):
+                features = features[
+                    (self.data[self.rows[positions, None], features] == first[features]).all(axis=0)
+                ]
+                _release(self.data)
+        return features
+
+    @property
+    def _n_varying(self) -> int:
+        return max(1, self.shape[1] - len(self._constant))
 
     @cached_property
     def _unit(self) -> float:
@@ -123,7 +142,7 @@ class CentredMatrix:
     def _inverse_scale(self) -> np.ndarray:
         squares = sum((block.astype(float) ** 2).sum(axis=0) for block in self._residual_blocks())
         scale = np.sqrt(squares / len(self.rows))
-        # What is left of a constant feature is rounding error, which must not be blown up.
+        # What is left of a feature that the design explains is rounding error, which must not be blown up.
         varies = scale > 20 * np.finfo(self.dtype).eps * np.abs(self.data[self.rows[0]])
         return np.divide(1, scale, out=np.zeros_like(scale), where=varies).astype(self.dtype)
 

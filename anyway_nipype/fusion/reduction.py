@@ -22,6 +22,13 @@ class Reduction:
     filters: np.ndarray  # C x L: scores = data @ filters.T - design @ offsets
     offsets: np.ndarray
 
+    def varying_basis(self) -> np.ndarray:
+        """The basis without its constant features, whose pile of zeros would mislead a density."""
+        varies = self.basis.any(axis=0)
+        return (
+            self.basis if varies.all() else self.basis.compress(varies, axis=1) * float(varies.mean() ** 0.5)
+        )
+
 
 def check_order(matrix: CentredMatrix, n_components: int, rank: int) -> None:
     if n_components > rank:
@@ -80,9 +87,7 @@ def _starting_weights(matrix: CentredMatrix, n_components: int) -> tuple[np.ndar
     width = matrix.max_rank if matrix.max_rank < EXACT_BELOW else n_components + OVERSAMPLING
     # Probes over features, the same for every fit: neither the seed nor the subjects' order moves the basis.
     probes = np.random.default_rng(0).random((width + 2, matrix.shape[1]), dtype=np.float32)
-    probes = probes.astype(matrix.dtype, copy=False)
-    probes -= probes.mean(axis=1, keepdims=True)
-    raw = matrix.project(probes)
+    raw = matrix.project(matrix.centre(probes.astype(matrix.dtype, copy=False)))
     weights, sizes, _ = np.linalg.svd(matrix.residualize(raw), full_matrices=False)
     rounding = 30 * np.finfo(np.float32).eps * sizes[0] + 3 * np.finfo(matrix.dtype).eps * np.linalg.norm(raw)
     rank = min(int((sizes > rounding).sum()), matrix.max_rank)

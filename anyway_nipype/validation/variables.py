@@ -11,7 +11,9 @@ from anyway_nipype.errors import DataError
 
 # Whole numbers under such a name are codes, and a straight line through them would mean nothing.
 CATEGORY_NAME = re.compile(
-    r"(?<![a-z])(site|scanner|cent(er|re)|batch|cohort|study|group|dx|diagnosis|ethnicity|race|family)", re.I
+    r"(?<![a-z])(site|scanner|cent(er|re)|batch|cohort|study|group|dx|diagnosis|ethnicity|race|family)"
+    r"[ _.-]?(id|code|no|num|number)?$",
+    re.IGNORECASE,
 )
 
 

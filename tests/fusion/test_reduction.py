@@ -1,0 +1,74 @@
+"""The reduction against a full SVD, and the automatic order."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from anyway_nipype.fusion import matrix as matrix_module
+from anyway_nipype.fusion.cohort import Cohort
+from anyway_nipype.fusion.matching import match_components
+from anyway_nipype.fusion.matrix import CentredMatrix
+from anyway_nipype.fusion.order import estimate_order
+from anyway_nipype.fusion.reduction import reduce
+
+
+@pytest.mark.parametrize("shape", [(60, 900), (400, 900), (900, 200)])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_equals_svd_on_a_slowly_falling_spectrum(monkeypatch, tmp_path, shape, standardize):
+    monkeypatch.setattr(matrix_module, "BLOCK_BYTES", 30_000)
+    monkeypatch.setattr(matrix_module, "RESIDUAL_BLOCK_BYTES", 30_000)
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.standard_normal((size, min(shape))))[0] for size in shape)
+    confounds = rng.standard_normal((shape[0], 2))
+    data = left * np.arange(1, min(shape) + 1) ** -0.4 @ right.T + confounds @ rng.random((2, shape[1])) / 50
+    np.save(tmp_path / "data.npy", (data + 1).astype(np.float32))
+    stored = np.load(tmp_path / "data.npy", mmap_mode="r")
+    rows = np.arange(5, shape[0])
+    matrix = Cohort.from_arrays([stored] * 2, confounds, standardize=standardize).matrices[0].subset(rows)
+
+    expected = data[rows] - matrix.design @ np.linalg.lstsq(matrix.design, data[rows], rcond=None)[0]
+    expected /= expected.std(axis=0) if standardize else 1
+    expected -= expected.mean(axis=1, keepdims=True)
+    _, sizes, patterns = np.linalg.svd(expected, full_matrices=False)
+    reduction = reduce(matrix, 8)
+    assert np.linalg.svdvals(patterns[:8] @ reduction.basis.T).min() / np.sqrt(shape[1]) > 0.999
+    close = {"atol": 1e-3 * reduction.scores.std()}
+    np.testing.assert_allclose(reduction.scores, expected @ reduction.basis.T / shape[1], **close)
+    projected = stored[rows] @ reduction.filters.T - matrix.design @ reduction.offsets
+    np.testing.assert_allclose(projected, reduction.scores, atol=10 * close["atol"])
+    np.testing.assert_allclose(matrix.subject_norms(), np.linalg.norm(expected, axis=1), rtol=1e-3)
+    spectrum = np.linalg.eigvalsh(matrix.gram())[::-1][:20]
+    np.testing.assert_allclose(spectrum / spectrum[0], (sizes[:20] / sizes[0]) ** 2, rtol=1e-3)
+
+
+@pytest.mark.parametrize("fwhm", [0, 3])
+@pytest.mark.parametrize("n_subjects", [40, 200])
+def test_order_at_0_db_with_white_and_smooth_noise(planted, fwhm, n_subjects):
+    for seed, order in enumerate([2, 5, 8]):
+        signal = planted([order], n_subjects, seed, n_features=[20**3], snr_db=None, n_links=0).data[0]
+        noise = np.random.default_rng(seed).standard_normal((n_subjects, 20, 20, 20))
+        noise = ndimage.gaussian_filter(noise, fwhm / 2.355, axes=(1, 2, 3)).reshape(signal.shape)
+        found = estimate_order(CentredMatrix.of(signal + noise * signal.std() / noise.std())).order
+        assert abs(found - order) <= 1
+
+
+def test_order_without_noise_and_at_its_cap(planted):
+    assert estimate_order(CentredMatrix.of(planted(snr_db=None).data[2])).order == 5
+    few = estimate_order(CentredMatrix.of(planted((12, 12), 24, n_features=(900, 900)).data[0]))
+    assert few.order <= 6
+
+
+def test_a_spectrum_without_a_gap_still_gets_several_components():
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((60, 60)) * np.arange(1, 61) ** -0.4 @ rng.standard_normal((60, 5000))
+    estimate = estimate_order(CentredMatrix.of(data))
+    assert estimate.gapless
+    assert estimate.order >= 5
+
+
+def test_matching_sees_a_strong_pair_among_spare_components():
+    covariance = np.zeros((1, 3, 3, 3, 3))
+    covariance[0, range(3), range(3)] = np.eye(3)
+    for (m, i), (n, j), r in [((0, 0), (1, 0), 0.2), ((0, 0), (2, 0), 0.2), ((1, 2), (2, 1), 0.9)]:
+        covariance[0, m, n, i, j] = covariance[0, n, m, j, i] = r
+    assert match_components(covariance, [1, 3, 3])[0, :, 0].tolist() == [0, 2, 1]
