@@ -42,7 +42,8 @@ def gather_for_model(options: InputOptions, stored: dict[str, dict[str, Any]]) -
             }
             located = {"kind": old["kind"], "filters": filters, "task": old.get("task")}
             located |= {"space": old["space"]} if old.get("space") and not options.space else {}
-            specs[name] = _merged(located, keys) if filters else _specs(finder, {name: keys})[0][name]
+            searchable = filters or modality_class(old["kind"]).default_filters
+            specs[name] = _merged(located, keys) if searchable else _specs(finder, {name: keys})[0][name]
     specs = discovery.add_named_filters(specs, finder.filters, options.bids_filter_file)
     found = {name: finder.find(name, keys, stored[name]) for name, keys in specs.items()}
     for name, new in found.items():
@@ -102,7 +103,7 @@ def _specs(finder: Finder, given: Specs) -> tuple[Specs, list[str]]:
             "--derivatives "
             "at them, or name the files with --modality NAME=PATTERN."
         )
-    unused = offered.keys() - specs.keys()
+    unused = set() if listed else offered.keys() - specs.keys()
     return specs, [
         f"Also found, and used only if named in the options: {some(sorted(unused))}."
     ] if unused else []

@@ -86,13 +86,13 @@ class Inventory(BaseModel):
     def describe(self) -> str:
         everyone, lines = self.subjects, []
         for name, modality in self.modalities.items():
-            example = (
-                modality.files[modality.subjects[0]] if modality.files else [modality.stacks[0].record]
-            )[0]
+            records = modality.files.get(modality.subjects[0]) or [stack.record for stack in modality.stacks]
             lines.append(
                 f"{name} ({modality.kind}): {len(modality.subjects)} subjects: {some(modality.subjects, 6)}"
             )
-            lines.append(f"  from {'files like ' if modality.files else ''}{example.path}")
+            lines.append(
+                f"  from {'files like ' if modality.files else ''}{some((r.path for r in records), 2)}"
+            )
             if lacking := sorted(set(everyone) - set(modality.subjects)):
                 lines.append(f"  missing for {some(lacking, 6)}")
         complete = set(everyone).intersection(*(modality.subjects for modality in self.modalities.values()))

@@ -1,5 +1,7 @@
 """ERPs from continuous EEG, by MNE and MNE-BIDS."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any, ClassVar
 
 import numpy as np
@@ -54,15 +56,19 @@ class RawEEG(Evoked):
         """From the events file, or else from the recording's own markers."""
         if events := events_of(record, self.events_column):
             return events
-        raw = raw or _open(record)
+        if raw is None:
+            with TemporaryDirectory() as scratch:
+                raw = _open(record, scratch)
         markers = raw.annotations
         return Events(markers.onset - raw.first_time, markers.duration, list(map(str, markers.description)))
 
     def read(self, records: list[Record]) -> list[Any]:
         import mne
 
-        with mne.use_log_level("error"):
-            runs = [(raw, self._events(record, raw)) for record in records for raw in [_open(record)]]
+        with mne.use_log_level("error"), TemporaryDirectory() as scratch:
+            runs = [
+                (raw, self._events(record, raw)) for record in records for raw in [_open(record, scratch)]
+            ]
             terms = resolve(self.condition or "", (c for _, events in runs for c in events.condition))
             wanted = sorted({condition for _, _, found in terms for condition in found})
             erps = [erp for record in records for erp in self._average(record, *runs.pop(0), wanted)]
@@ -132,15 +138,25 @@ class RawEEG(Evoked):
         super().describe(cohort, space)
 
 
-def _open(record: Record) -> Any:
+def _open(record: Record, scratch: str) -> Any:
     """MNE-BIDS adds the channel types, bad channels and positions of a BIDS recording."""
     import mne
 
     with reading(record.path):
-        if not (record.companions.get("channels") and record.path.parent.name == "eeg"):
+        subject = next((folder for folder in record.path.parents if folder.name.startswith("sub-")), None)
+        if not (subject and record.companions.get("channels") and record.path.parent.name == "eeg"):
             return mne.io.read_raw(record.path, verbose="error")
         import mne_bids
 
-        return mne_bids.read_raw_bids(
-            mne_bids.get_bids_path_from_fname(record.path, check=False), verbose="error"
-        )
+        link = _mirror(record, subject.parent, Path(mkdtemp(dir=scratch)))
+        return mne_bids.read_raw_bids(mne_bids.get_bids_path_from_fname(link, check=False), verbose="error")
+
+
+def _mirror(record: Record, root: Path, mirror: Path) -> Path:
+    """Link to a recording and its sidecars: MNE-BIDS writes a lock beside each file that it reads."""
+    for path in {*record.path.parent.iterdir(), *map(Path, record.stamps)}:
+        if path.is_relative_to(root) and "_events." not in path.name and path.suffix != ".lock":
+            link = mirror / path.relative_to(root)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
+    return mirror / record.path.relative_to(root)
