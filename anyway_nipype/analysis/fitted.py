@@ -55,7 +55,7 @@ def write_fit(
             culprits = some(dict.fromkeys(facts["top_subject"][facts["dominated"]]))
             names = some(table.columns[facts["dominated"]])
             cautions.append(
-                f"In {each.name}, a single subject dominates {names}. Check the data of {culprits}."
+                f"In {each.name}, a single subject dominates {names}. Check the data of subject {culprits}."
             )
     if checks.permutations:
         null = pd.DataFrame(checks.permutations.null).rename(columns=lambda link: f"link{link + 1}")

@@ -90,7 +90,9 @@ def _with_stored(model: Model, options: AnalysisOptions) -> AnalysisOptions:
         "exchangeability_blocks": None,
         "categorical": categorical,
     }
-    return AnalysisOptions(**model.options | options.model_dump(include=CHOSEN_ON_APPLYING) | fixed)
+    return AnalysisOptions.model_validate(
+        model.options | options.model_dump(include=CHOSEN_ON_APPLYING) | fixed
+    )
 
 
 def _new_levels(model: Model, sample: Sample) -> pd.DataFrame:

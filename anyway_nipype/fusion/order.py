@@ -31,11 +31,14 @@ def estimate_order(matrix: CentredMatrix, n_linked_subjects: int | None = None) 
     """The last eigenvalue that exceeds the upper edge of the spectrum below it."""
     matrix = _even_sample(matrix)
     eigenvalues = np.linalg.eigvalsh(matrix.gram())[::-1][: max(1, matrix.max_rank)].clip(0)
+    # Standardising lifts a feature of pure noise to the size of any other, which doesn't make it a pattern.
+    one_feature = matrix.standardize * matrix.shape[0] / (eigenvalues.sum() or 1)
     eigenvalues /= eigenvalues.sum() or 1
     freedom = min(n_linked_subjects or np.inf, matrix.shape[0]) - matrix.design_basis.shape[1] + 1
     cap = order_cap(int(freedom), matrix.shape[1])
     rounding = 1e-6 * eigenvalues[0]
     thresholds = np.array([_noise_edge(eigenvalues[index + 1 :]) + rounding for index in range(cap)])
+    thresholds = np.maximum(thresholds, 1.5 * one_feature)
     order = _last_above(eigenvalues, thresholds)
     if gapless := eigenvalues[:order].sum() < LEAST_CLEAR_VARIANCE:
         # Real spectra often fall smoothly, so that they all pass for noise. Keep what white noise can't give.

@@ -33,7 +33,8 @@ def solve_by_sgd(
         point = _descend(point, LEARNING_RATE * linkage(point).gradient)
 
     rate, last_change, converged = LEARNING_RATE, np.zeros_like(point), False
-    entropies, losses = [], []
+    entropies: list[np.ndarray] = []
+    losses: list[np.ndarray] = []
     while not converged and len(losses) < settings.max_iter:
         start = point
         for batch in zip(*(_batches(term, rng) for term in terms), strict=True):

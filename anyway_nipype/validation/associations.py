@@ -1,13 +1,14 @@
 """Loadings against diagnosis or scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from anyway_nipype.errors import DataError
-from anyway_nipype.validation.variables import Variable, design_matrix, learn_variables
+from anyway_nipype.validation.variables import Variable, as_typed, design_matrix, learn_variables
 
 COLUMNS = [
     *("modality", "component", "variable", "term", "n", "beta", "ci_low", "ci_high"),
@@ -26,16 +27,20 @@ def associate(
 
     `loadings` has a table for each modality. All tables are indexed by subject, and joined on that.
     """
-    rows = [
-        {"modality": modality, "variable": name, **row}
-        for name in variables
-        for modality, table in loadings.items()
-        for row in _regress(
-            table, *association_design(participants, table.index, name, covariates, categorical)
-        )
-    ]
+    rows = []
+    for name, (modality, table) in product(variables, loadings.items()):
+        variable, design = association_design(participants, table.index, name, covariates, categorical)
+        terms = variable.terms
+        if variable.shares is not None:
+            reference, *levels = map(as_typed(participants[name].dropna()).get, variable.shares)
+            terms = [f"{level} vs {reference}" for level in levels]
+        rows += [
+            {"modality": modality, "variable": name, **row}
+            for row in _regress(table, variable, terms, design)
+        ]
     result = pd.DataFrame(rows, columns=COLUMNS)
     if rows:
+        # Imported late, as is statsmodels: each takes longer to load than most analyses take to run.
         from scipy.stats import false_discovery_control
 
         result["p_fdr"] = false_discovery_control(result["p"])
@@ -65,7 +70,9 @@ def association_design(
     return variable, pd.DataFrame(design, index=table.index)
 
 
-def _regress(loadings: pd.DataFrame, variable: Variable, design: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def _regress(
+    loadings: pd.DataFrame, variable: Variable, terms: list[str], design: pd.DataFrame
+) -> Iterator[dict[str, Any]]:
     from statsmodels.regression.linear_model import OLS
 
     for component, values in loadings.items():
@@ -73,13 +80,12 @@ def _regress(loadings: pd.DataFrame, variable: Variable, design: pd.DataFrame) -
         # Groups often differ in spread as well as size. A subject alone in its level has no robust error.
         leverage = np.vecdot(fit.model.exog, fit.model.pinv_wexog.T)
         robust = fit.get_robustcov_results("HC3" if leverage.max() < 0.999 else "HC1", use_t=True)
-        for index, term in enumerate(variable.terms, start=1):
+        for index, term in enumerate(terms, start=1):
             if variable.shares is None:
                 t = fit.tvalues[index]
                 size, kind = t / np.sqrt(t**2 + fit.df_resid), "partial r"
             else:
                 size, kind = fit.params[index] / np.sqrt(fit.scale), "d"
-                term = f"{term} vs {next(iter(variable.shares))}"
             beta, low, high = np.array([fit.params[index], *robust.conf_int()[index]]) / variable.deviation
             yield {
                 **{"component": component, "term": term, "n": len(design), "p": robust.pvalues[index]},

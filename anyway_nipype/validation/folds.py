@@ -15,7 +15,7 @@ def make_folds(cohort: Cohort, n_folds: int, groups: ArrayLike | None, random_st
     labels = subjects if groups is None else np.asarray(groups)[subjects]
     members = np.unique(labels, return_inverse=True)[1]
     sizes = np.bincount(members, weights=np.isin(subjects, cohort.complete))
-    n_folds = min(n_folds, np.count_nonzero(sizes), len(cohort.complete) // LEAST_IN_FOLD)
+    n_folds = min(n_folds, int(np.count_nonzero(sizes)), len(cohort.complete) // LEAST_IN_FOLD)
     if n_folds < 2:
         raise DataError(
             f"Held-out linkage needs at least {2 * LEAST_IN_FOLD} subjects with every modality, in two or "

@@ -61,6 +61,11 @@ def labels(cells: pd.Series) -> pd.Series:
     return cells.astype(str).str.strip().str.casefold().mask(numbers.notna(), numbers.map("{:.15g}".format))
 
 
+def as_typed(cells: pd.Series) -> dict[str, str]:
+    """Each label's first spelling in the table."""
+    return cells.astype(str).str.strip().groupby(labels(cells)).first().to_dict()
+
+
 def learn_variables(table: pd.DataFrame, categorical: Sequence[str] = ()) -> list[Variable]:
     return [Variable.learn(table[name], name in categorical) for name in table]
 

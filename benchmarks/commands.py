@@ -1,0 +1,203 @@
+"""The commands, timed from start to exit. Needs Linux, and about 25 GB in SCRATCH_DIR for `scale`.
+
+python benchmarks/commands.py SCRATCH_DIR [files] [scale] [overheads] [kinds]
+"""
+
+import gzip
+import shutil
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from contextlib import suppress
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from common import print_table, seconds
+
+from anyway_nipype.dataset.config import load_config
+from anyway_nipype.dataset.gather import gather
+from anyway_nipype.simulation import scenarios
+from anyway_nipype.simulation.bids import simulate_dataset
+
+BIN = Path(sys.executable).parent
+UNCHECKED = ["--n-folds=0", "--n-permutations=0", "--n-restarts=0", "--n-resamples=0", "--no-report"]
+SPACE = "space-MNI152NLin2009aSym"
+PATTERNS = {
+    "gm": f"fmriprep/sub-{{subject}}/anat/sub-{{subject}}_{SPACE}_label-GM_probseg.nii.gz",
+    "fmri": f"nilearn/sub-{{subject}}/sub-{{subject}}_task-oddball_{SPACE}_contrast-*_stat-effect_statmap.nii.gz",
+    "erp": "mne-bids-pipeline/sub-{subject}/eeg/sub-{subject}_task-oddball_ave.fif",
+}
+
+
+def run(*command: object, fresh: Path | None = None) -> tuple[float, float]:
+    """Seconds, and the peak GB of memory over all the command's processes, page cache aside."""
+    if fresh:
+        shutil.rmtree(fresh, ignore_errors=True)
+    start, peak = time.perf_counter(), 0.0
+    process = subprocess.Popen([BIN / str(command[0]), *map(str, command[1:])], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, own_memory_gb(process.pid))
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.25)
+    if process.returncode:
+        sys.exit(f"Failed: {command}")
+    return time.perf_counter() - start, peak
+
+
+def own_memory_gb(pid: int) -> float:
+    try:
+        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss_Anon:")[1].split()[0]) * 1024 / 1e9
+        children = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children"))
+    except (OSError, IndexError):
+        return 0
+    return own + sum(own_memory_gb(int(child)) for child in children.split())
+
+
+def simulated(folder: Path, **options: object) -> Path:
+    if not folder.exists():
+        simulate_dataset(folder, seed=1000, **options)
+    return folder
+
+
+def modalities(sources: dict[str, object]) -> list[str]:
+    return [f"--modality={name}={source}" for name, source in sources.items()]
+
+
+def files(scratch: Path) -> None:
+    derivatives, out = (
+        simulated(scratch / "bids500", n_subjects=500, resolution=2) / "derivatives",
+        scratch / "out",
+    )
+    given = [*modalities({name: derivatives / pattern for name, pattern in PATTERNS.items()})]
+    given.append("--modality-option=erp.condition=target - standard")
+    images = [*derivatives.glob("*/sub-*/**/*.nii.gz")]
+    times = {
+        "nilearn, PCA and FastICA": run("python", Path(__file__).with_name("plain_script.py"), derivatives),
+        "Decompression alone (gzip, one core)": (
+            seconds(lambda: [len(gzip.decompress(f.read_bytes())) for f in images]),
+            0,
+        ),
+        "`anyway fit`, no validation or report": run(
+            "anyway", "fit", out, *given, "--n-components=8", *UNCHECKED, fresh=out
+        ),
+        "`anyway fit`, defaults": run("anyway", "fit", out, *given, fresh=out),
+        "The report alone": run("anyway", "fit", out, "--reports-only"),
+        "`anyway apply`": run(
+            "anyway", "apply", out, scratch / "applied", *given[:3], fresh=scratch / "applied"
+        ),
+    }
+    rows = [[name, f"{taken:.1f}", f"{peak:.1f}" if peak else ""] for name, (taken, peak) in times.items()]
+    print_table("500 subjects, two 2 mm maps and an ERP each", ["Run", "Seconds", "Peak GB"], rows)
+
+
+def write_arrays(folder: Path, n_subjects: int) -> list[str]:
+    counts, orders, rng = (200_000, 200_000, 20_000), (20, 18, 12), np.random.default_rng(1000)
+    paths = {name: folder / f"{name}.npy" for name in ("smri", "fmri", "eeg")}
+    if not (folder / "ids.txt").exists():
+        folder.mkdir(exist_ok=True)
+        sources = scenarios.paper_sources(orders, rng, n_features=counts)
+        loadings = scenarios.linked_loadings(n_subjects, orders, rng)
+        for path, own_sources, own_loadings in zip(paths.values(), sources, loadings, strict=True):
+            matrix = np.lib.format.open_memmap(path, "w+", np.float32, (n_subjects, own_sources.shape[1]))
+            for start in range(0, n_subjects, 250):
+                rows = slice(start, start + 250)
+                matrix[rows] = scenarios.mix([own_sources], [own_loadings[rows]], 10, rng).data[0]
+        (folder / "ids.txt").write_text("".join(f"s{number:05}\n" for number in range(n_subjects)))
+    return modalities(paths) + [
+        f"--modality-option={name}.subject_list={folder / 'ids.txt'}" for name in paths
+    ]
+
+
+def scale(scratch: Path) -> None:
+    rows, out = [], scratch / "out"
+    for n_subjects in (500, 5000):
+        given = write_arrays(scratch / f"arrays{n_subjects}", n_subjects)
+        fitted = run("anyway", "fit", out, *given, *UNCHECKED, "--mem-gb=2", fresh=out)
+        validated = run("anyway", "fit", out, *given, "--no-report", "--mem-gb=2", fresh=out)
+        rows.append([n_subjects, f"{fitted[0]:.0f}", f"{validated[0]:.0f}", f"{validated[1]:.2f}"])
+    header = ["N", "Fit (s)", "Fit and validation (s)", "Peak GB"]
+    print_table("200,000 + 200,000 + 20,000 features, automatic order, `--mem-gb 2`", header, rows)
+
+
+def overheads(scratch: Path) -> None:
+    demo, tree = scratch / "demo", scratch / "bids5000"
+    if not tree.exists():
+        small = simulated(scratch / "bids-small", n_subjects=12, resolution=12)
+        shutil.copytree(small, tree, ignore=shutil.ignore_patterns("sub-*", "participants.tsv"))
+        for file in small.glob("**/sub-001_*"):
+            for number in range(5000):
+                copy = tree / str(file.relative_to(small)).replace("sub-001", f"sub-{number:04}")
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.hardlink_to(file)
+    times = {
+        "`anyway-nipype --help`": run("anyway-nipype", "--help")[0],
+        "Gathering 5,000 subjects": seconds(lambda: gather(load_config(None, bids_dir=tree))),
+        "`anyway demo`": run("anyway", "demo", demo, fresh=demo)[0],
+        "The same again, unchanged": run("anyway", "demo", demo)[0],
+        "Its report alone": run("anyway", "fit", demo, "--reports-only")[0],
+        "Its model applied": run(
+            "anyway",
+            "apply",
+            demo,
+            scratch / "applied",
+            "--bids-dir",
+            demo / "sourcedata/simulated",
+            fresh=scratch / "applied",
+        )[0],
+    }
+    print_table("Overheads", ["Run", "Seconds"], ([name, f"{taken:.1f}"] for name, taken in times.items()))
+
+
+def kinds(scratch: Path) -> None:
+    """Reading alone: from files to the matrix, in one process."""
+    from anyway_nipype.dataset.features import assemble
+
+    def read(bids_dir: Path | None = None, **sources: dict) -> dict[str, str]:
+        inventory, out = gather(load_config(None, bids_dir=bids_dir, modalities=sources)), scratch / "out"
+        shutil.rmtree(out, ignore_errors=True)
+        return {
+            entry.kind: f"{1000 * seconds(lambda n=name: assemble(inventory, n, out, out / n)) / len(entry.subjects):.1f}"
+            for name, entry in inventory.modalities.items()
+        }
+
+    def made_up(folder: Path, n_subjects: int, n_vertices: int, n_columns: int) -> dict[str, dict]:
+        folder.mkdir(exist_ok=True)
+        rng, subjects = np.random.default_rng(0), [f"s{number:04}" for number in range(n_subjects)]
+        for subject in subjects:
+            values = nib.gifti.GiftiDataArray(rng.random(n_vertices, np.float32) + 1)
+            nib.GiftiImage(darrays=[values]).to_filename(folder / f"{subject}_hemi-L.shape.gii")
+        table = pd.DataFrame(rng.random((n_subjects, n_columns)), pd.Index(subjects, name="participant_id"))
+        table.add_prefix("f").to_csv(folder / "table.csv")
+        np.save(folder / "array.npy", rng.random((n_subjects, n_vertices), np.float32))
+        (folder / "ids.txt").write_text("\n".join(subjects))
+        return {
+            "surface": {"source": [str(folder / "{subject}_hemi-L.shape.gii")]},
+            "table": {"source": [str(folder / "table.csv")]},
+            "array": {"source": [str(folder / "array.npy")], "subject_list": folder / "ids.txt"},
+        }
+
+    small = read(simulated(scratch / "raw-small", n_subjects=12, resolution=12, raw=True))
+    small |= read(simulated(scratch / "bids-small", n_subjects=12, resolution=12))
+    small |= read(**made_up(scratch / "other-small", 40, 10_242, 70))
+    large = read(simulated(scratch / "raw-large", n_subjects=12, resolution=3, raw=True))
+    large |= read(simulated(scratch / "bids500", n_subjects=500, resolution=2))
+    large |= read(**made_up(scratch / "other-large", 500, 163_842, 5000))
+    print_table(
+        "Reading",
+        ["Kind", "Small (ms a subject)", "Large (ms a subject)"],
+        ([k, small[k], large[k]] for k in small),
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (files, scale, overheads, kinds)}
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    arguments = parser.parse_args()
+    arguments.scratch.mkdir(parents=True, exist_ok=True)
+    for part in arguments.parts:
+        parts[part](arguments.scratch.resolve())
