@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from anyway_nipype.analysis.results import ModalityResult, Results
 from anyway_nipype.reporting.components import component_panel
 from anyway_nipype.reporting.style import BLUE, DIVERGING, GREY, PALETTE, new_figure, new_grid, styled
-from anyway_nipype.validation.variables import labels
+from anyway_nipype.validation.variables import as_typed, labels
 
 MAX_PAIRS = 6
 MAX_LEVELS = 21
@@ -58,7 +58,7 @@ def _groups(results: Results, column: str) -> pd.Series:
     coded = column in results.fit["options"]["categorical"] or numbers.nunique() <= len(PALETTE)
     if numbers.notna().all() and not coded:
         return numbers
-    return cells.astype(str).groupby(labels(cells)).transform("first")
+    return labels(cells).map(as_typed(cells))
 
 
 def _scatter(axes: Axes, x: pd.Series, y: pd.Series, groups: pd.Series | None, key: bool) -> None:
