@@ -10,6 +10,7 @@ import sys
 import time
 from argparse import ArgumentParser
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import nibabel as nib
@@ -18,6 +19,7 @@ import pandas as pd
 from common import print_table, seconds
 
 from anyway_nipype.dataset.config import load_config
+from anyway_nipype.dataset.features import assemble
 from anyway_nipype.dataset.gather import gather
 from anyway_nipype.simulation import scenarios
 from anyway_nipype.simulation.bids import simulate_dataset
@@ -27,7 +29,7 @@ UNCHECKED = ["--n-folds=0", "--n-permutations=0", "--n-restarts=0", "--n-resampl
 SPACE = "space-MNI152NLin2009aSym"
 PATTERNS = {
     "gm": f"fmriprep/sub-{{subject}}/anat/sub-{{subject}}_{SPACE}_label-GM_probseg.nii.gz",
-    "fmri": f"nilearn/sub-{{subject}}/sub-{{subject}}_task-oddball_{SPACE}_contrast-*_stat-effect_statmap.nii.gz",
+    "fmri": "nilearn/sub-{subject}/sub-{subject}_*_stat-effect_statmap.nii.gz",
     "erp": "mne-bids-pipeline/sub-{subject}/eeg/sub-{subject}_task-oddball_ave.fif",
 }
 
@@ -71,8 +73,7 @@ def files(scratch: Path) -> None:
         simulated(scratch / "bids500", n_subjects=500, resolution=2) / "derivatives",
         scratch / "out",
     )
-    given = [*modalities({name: derivatives / pattern for name, pattern in PATTERNS.items()})]
-    given.append("--modality-option=erp.condition=target - standard")
+    given = modalities({name: derivatives / pattern for name, pattern in PATTERNS.items()})
     images = [*derivatives.glob("*/sub-*/**/*.nii.gz")]
     times = {
         "nilearn, PCA and FastICA": run("python", Path(__file__).with_name("plain_script.py"), derivatives),
@@ -81,13 +82,11 @@ def files(scratch: Path) -> None:
             0,
         ),
         "`anyway fit`, no validation or report": run(
-            "anyway", "fit", out, *given, "--n-components=8", *UNCHECKED, fresh=out
+            "anyway", "fit", out, *given, "--n-components", 5, 4, 6, *UNCHECKED, fresh=out
         ),
         "`anyway fit`, defaults": run("anyway", "fit", out, *given, fresh=out),
         "The report alone": run("anyway", "fit", out, "--reports-only"),
-        "`anyway apply`": run(
-            "anyway", "apply", out, scratch / "applied", *given[:3], fresh=scratch / "applied"
-        ),
+        "`anyway apply`": run("anyway", "apply", out, scratch / "applied", *given, fresh=scratch / "applied"),
     }
     rows = [[name, f"{taken:.1f}", f"{peak:.1f}" if peak else ""] for name, (taken, peak) in times.items()]
     print_table("500 subjects, two 2 mm maps and an ERP each", ["Run", "Seconds", "Peak GB"], rows)
@@ -153,15 +152,15 @@ def overheads(scratch: Path) -> None:
 
 def kinds(scratch: Path) -> None:
     """Reading alone: from files to the matrix, in one process."""
-    from anyway_nipype.dataset.features import assemble
 
     def read(bids_dir: Path | None = None, **sources: dict) -> dict[str, str]:
         inventory, out = gather(load_config(None, bids_dir=bids_dir, modalities=sources)), scratch / "out"
         shutil.rmtree(out, ignore_errors=True)
-        return {
-            entry.kind: f"{1000 * seconds(lambda n=name: assemble(inventory, n, out, out / n)) / len(entry.subjects):.1f}"
-            for name, entry in inventory.modalities.items()
-        }
+        times = {}
+        for name, entry in inventory.modalities.items():
+            taken = seconds(partial(assemble, inventory, name, out, out / name))
+            times[entry.kind] = f"{1000 * taken / len(entry.subjects):.1f}"
+        return times
 
     def made_up(folder: Path, n_subjects: int, n_vertices: int, n_columns: int) -> dict[str, dict]:
         folder.mkdir(exist_ok=True)

@@ -57,9 +57,16 @@ def cases(maps: list | None) -> Iterator[tuple[str, Callable[[int], Simulation],
     yield "Age effect on all loadings", partial(age_effect, maps), 0, None
 
 
+def ceiling(true_sources: np.ndarray, sources: np.ndarray) -> float:
+    """The mean r of the best mixtures of the principal components: no unmixing can do better."""
+    inside = true_sources @ np.linalg.qr(sources.T)[0]
+    r = np.linalg.norm(inside, axis=1) / np.linalg.norm(true_sources, axis=1)
+    return np.sort(r)[-len(sources) :].mean()
+
+
 def rows(maps: list | None, seeds: range) -> Iterator[list[str]]:
     for name, simulate, excess, n_links in cases(maps):
-        scores = {"auto": [], 0: []}
+        scores, ceilings = {"auto": [], 0: []}, []
         for truth in map(simulate, seeds):
             for weight, collected in scores.items():
                 orders = [len(sources) + excess for sources in truth.sources]
@@ -67,10 +74,16 @@ def rows(maps: list | None, seeds: range) -> Iterator[list[str]]:
                 collected.append(
                     score(truth.sources, truth.loadings, fit.components_, fit.loadings_, n_links)
                 )
+            ceilings.append([ceiling(*pair) for pair in zip(truth.sources, fit.components_, strict=True)])
         source_r = [each(np.mean([s.source_r for s in collected], axis=0)) for collected in scores.values()]
         error = scientific(np.mean([s.linkage_mse for s in scores["auto"]]))
         correct = f"{sum(s.links_correct for s in scores['auto'])} of {len(seeds)}"
-        yield [name, *source_r, *(["", ""] if n_links == 0 else [error, correct])]
+        yield [
+            name,
+            *source_r,
+            each(np.mean(ceilings, axis=0)),
+            *(["", ""] if n_links == 0 else [error, correct]),
+        ]
 
 
 if __name__ == "__main__":
@@ -79,7 +92,14 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=1000)
     given = parser.parse_args()
-    header = ["Case", "Source r", "Source r at `link_weight=0`", "Linkage MSE", "Runs with every link right"]
+    header = [
+        "Case",
+        "Source r",
+        "Source r at `link_weight=0`",
+        "Ceiling",
+        "Linkage MSE",
+        "Runs with every link right",
+    ]
     print_table(
         "Stretched models", header, rows(given.maps, range(given.first_seed, given.first_seed + given.seeds))
     )

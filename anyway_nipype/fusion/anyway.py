@@ -26,7 +26,8 @@ class AnyWayICA(FusionEstimator):
     link_weight : the paper's lambda. 0 gives separate ICAs that are then matched. "auto" weighs the number
         of subjects against each modality's effective number of features.
     solver : "lbfgs", or "sgd" for the paper's algorithm, which always uses the logistic density.
-    density : "adaptive" fits a shape to each source; "logistic" is the density of classical Infomax.
+    density : "adaptive" fits a shape to each source; "logistic" is the density of classical Infomax, and
+        the one that standardised modalities always get.
     tol, max_iter : when each stage of the solver stops.
     random_state : seeds the starting point.
 
@@ -64,7 +65,7 @@ class AnyWayICA(FusionEstimator):
             self._record(solution.converged, solution.losses)
             point = solution.point
         else:
-            icas, weights, point = self._linked_start([self._ica(basis) for basis in bases], scores)
+            icas, weights, point = self._linked_start(self._separate_icas(bases), scores)
             self.link_weight_ = 1 / weights[np.argsort(self.solver_order_)]
             if self.link_weight != 0:
                 objective = total(infomax_objective([ica.term for ica in icas], weights), linkage)
@@ -83,7 +84,7 @@ class AnyWayICA(FusionEstimator):
             np.array([ica.term.effective_features(ica.unmixing) for ica in icas]),
             self.link_weight,
         )
-        self.separate_loadings_ = loadings_of(scores, [ica.standardized for ica in icas])
+        self.separate_loadings_ = loadings_of(scores, [ica.unit_variance for ica in icas])
         links = self.linker_.link([part[None] for part in self.separate_loadings_], self.degrees_of_freedom_)
         icas = [ica.reordered(places[: ica.order]) for ica, places in zip(icas, links.places[0], strict=True)]
         starts = [

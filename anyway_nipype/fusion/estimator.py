@@ -77,6 +77,7 @@ class FusionEstimator(BaseEstimator):
         self.converged_, self.objective_ = True, np.empty(0)
         self.n_components_ = [len(reduction.basis) for reduction in reduced.reductions]
         self.shared_scores_, self.design_basis_ = reduced.scores, reduced.design_basis
+        self.standardized_ = [reduction.standardized for reduction in reduced.reductions]
         self.solver_order_ = _canonical_order(reduced)
         with one_blas_thread():
             found = self._unmix(
@@ -124,13 +125,21 @@ class FusionEstimator(BaseEstimator):
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _settings(self) -> Settings:
-        return Settings(self.density, self.tol, self.max_iter, self._seed())
+    def _settings(self, standardized: bool = False) -> Settings:
+        # Standardising puts the features on a sphere, where even sparse sources look sub-Gaussian, and a
+        # density that adapts to that look finds their worst mixture.
+        return Settings("logistic" if standardized else self.density, self.tol, self.max_iter, self._seed())
 
-    def _ica(self, basis: np.ndarray) -> SeparateICA:
-        ica = separate_ica(basis, self._settings())
+    def _ica(self, basis: np.ndarray, standardized: bool) -> SeparateICA:
+        ica = separate_ica(basis, self._settings(standardized))
         self._record(ica.converged, ica.losses)
         return ica
+
+    def _separate_icas(self, bases: list[np.ndarray]) -> list[SeparateICA]:
+        return [
+            self._ica(basis, self.standardized_[m])
+            for basis, m in zip(bases, self.solver_order_, strict=True)
+        ]
 
     def _record(self, converged: ArrayLike, losses: ArrayLike) -> None:
         self.converged_ &= bool(np.all(converged))

@@ -36,7 +36,7 @@ class SeparateICA:
         return len(self.unmixing)
 
     @property
-    def standardized(self) -> np.ndarray:
+    def unit_variance(self) -> np.ndarray:
         """W for sources of unit variance."""
         return self.unmixing[:, :-1] / self.term.deviations(self.unmixing)[:, None]
 
@@ -45,8 +45,8 @@ class SeparateICA:
         return replace(self, term=Infomax(self.term.samples, density), unmixing=self.unmixing[sources])
 
     def mixed(self, shares: np.ndarray) -> np.ndarray:
-        """[W b] after the standardized sources are mixed, at the scale that their densities expect."""
-        square = self.term.deviations(self.unmixing)[:, None] * (shares @ self.standardized)
+        """[W b] after the sources of unit variance are mixed, at the scale that their densities expect."""
+        square = self.term.deviations(self.unmixing)[:, None] * (shares @ self.unit_variance)
         return np.column_stack([square, self.unmixing[:, -1]])
 
     @property
@@ -72,7 +72,9 @@ def separate_ica(basis: np.ndarray, settings: Settings) -> SeparateICA:
 
 def _warm_up(samples: Samples, settings: Settings) -> SeparateICA:
     coarse = samples.thin(max(4096, 200 * samples.order))
-    unmixing = _orthogonal_start(coarse, settings.seed)
+    unmixing = np.linalg.qr(np.random.default_rng(settings.seed).standard_normal((samples.order,) * 2))[0]
+    if settings.density == "adaptive":
+        unmixing = _orthogonal_start(coarse, unmixing)
     brief = replace(settings, tol=WARM_UP_TOL, max_iter=min(settings.max_iter, WARM_UP_ITERATIONS))
     for lightest_tail in WARM_UP_TAILS:
         result = _refine(coarse, unmixing, lightest_tail, brief)
@@ -80,7 +82,7 @@ def _warm_up(samples: Samples, settings: Settings) -> SeparateICA:
     return result
 
 
-def _orthogonal_start(samples: Samples, seed: int) -> np.ndarray:
+def _orthogonal_start(samples: Samples, rotation: np.ndarray) -> np.ndarray:
     """FastICA's fixed-point steps. Adaptive densities would adapt to a random mixture and keep it.
 
     The steps are damped by their sampling noise. Undamped, as in scikit-learn, they are chaotic for nearly
@@ -88,7 +90,6 @@ def _orthogonal_start(samples: Samples, seed: int) -> np.ndarray:
     """
     whitening = np.linalg.inv(np.linalg.cholesky(samples.covariance))
     white = samples.sources(whitening)
-    rotation = np.linalg.qr(np.random.default_rng(seed).standard_normal(whitening.shape))[0]
     noise = 0.17 * np.sqrt(samples.order * samples.count)  # the size of a Gaussian source's update
     for _ in range(FIXED_POINT_STEPS):
         scores = np.tanh(rotation.astype(white.dtype) @ white)

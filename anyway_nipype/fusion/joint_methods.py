@@ -21,7 +21,8 @@ class _Concatenating(FusionEstimator):
         # Each modality gets the same mean square, whatever its units.
         patterns = np.hstack([(r / np.linalg.norm(r)) @ basis for r, basis in zip(rows, bases, strict=True)])
         whitening = np.linalg.inv(np.linalg.cholesky(patterns @ patterns.T / patterns.shape[1]))
-        return self._ica((whitening @ patterns).astype(np.float32)).standardized @ whitening
+        ica = self._ica((whitening @ patterns).astype(np.float32), any(self.standardized_))
+        return ica.unit_variance @ whitening
 
     def _joint_on_variates(
         self, bases: list[np.ndarray], scores: list[np.ndarray], n_variates: int

@@ -57,6 +57,13 @@ class CentredMatrix:
     def design_basis(self) -> np.ndarray:
         return orthonormal_basis(self.design)
 
+    @property
+    def is_standardized(self) -> bool:
+        """Here, or by the user beforehand."""
+        deviations = self.data[:, self.shape[1] // 2 :][:, :16].std(axis=0, dtype=float)
+        _release(self.data)
+        return self.standardize or bool(deviations.min() > 0.999 * deviations.max())
+
     def residualize(self, scores: np.ndarray) -> np.ndarray:
         return scores - self.design_basis @ (self.design_basis.T @ scores)
 

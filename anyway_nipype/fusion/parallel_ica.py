@@ -49,8 +49,8 @@ class ParallelICA(FusionEstimator):
         self.max_links = max_links
 
     def _unmix(self, bases: list[np.ndarray], scores: list[np.ndarray]) -> list[np.ndarray]:
-        orders, icas = [*map(len, bases)], [self._ica(basis) for basis in bases]
-        loadings = [part[None] for part in loadings_of(scores, [ica.standardized for ica in icas])]
+        orders, icas = [*map(len, bases)], self._separate_icas(bases)
+        loadings = [part[None] for part in loadings_of(scores, [ica.unit_variance for ica in icas])]
         places = match_components(covariance_blocks(loadings, self.degrees_of_freedom_), orders)[0]
         icas = [ica.reordered(order[: ica.order]) for ica, order in zip(icas, places, strict=True)]
         terms, start = [ica.term for ica in icas], pad([ica.unmixing for ica in icas])

@@ -21,6 +21,7 @@ class Reduction:
     basis: np.ndarray  # C x L, float32
     filters: np.ndarray  # C x L: scores = data @ filters.T - design @ offsets
     offsets: np.ndarray
+    standardized: bool
 
     def varying_basis(self) -> np.ndarray:
         """The basis without its constant features, whose pile of zeros would mislead a density."""
@@ -50,7 +51,8 @@ def reduce(matrix: CentredMatrix, n_components: int) -> Reduction:
     raw_scores = projections @ whitening.T / matrix.shape[1]
     offsets = np.linalg.lstsq(matrix.design, raw_scores, rcond=1e-9)[0]
     filters = (matrix.filters(basis) / matrix.shape[1]).astype(matrix.dtype)
-    return Reduction(matrix.residualize(raw_scores), basis.astype(np.float32), filters, offsets)
+    scores = matrix.residualize(raw_scores)
+    return Reduction(scores, basis.astype(np.float32), filters, offsets, matrix.is_standardized)
 
 
 def _leading_patterns(matrix: CentredMatrix, n_components: int) -> tuple[np.ndarray, np.ndarray]:

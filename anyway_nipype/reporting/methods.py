@@ -92,6 +92,8 @@ def _fit(results: Results) -> Iterator[str]:
             "Marchenko-Pastur law fitted to the smaller ones"
             + (f", up to a cap that {listed(capped)} reached." if capped else ".")
         )
+    if gapless := [modality.name for modality in results.modalities if modality.order.get("gapless")]:
+        yield f"The spectrum of {listed(gapless)} had no clear gap, so the edge of white noise was used."
     method = options["method"]
     yield f"We fused the modalities by {METHOD_NAMES[method]}{METHOD_DETAILS[method]}."
     if results.fit.get("n_shared") is not None:
@@ -109,7 +111,10 @@ def _solver(results: Results) -> str:
             "It was solved as published, by stochastic gradient descent with the logistic density and a link "
             f"weight annealed to {min(weights):.2g}."
         )
-    start = "It was solved by L-BFGS from separate, matched ICAs, with a density adapted to each source"
+    scaled = [modality.name for modality in results.modalities if modality.space.standardize]
+    density = "a density adapted to each source" + (f" (logistic for {listed(scaled)})" if scaled else "")
+    density = "the logistic density" if len(scaled) == len(results.modalities) else density
+    start = f"It was solved by L-BFGS from separate, matched ICAs, with {density}"
     if options["link_weight"] == "auto":
         return (
             f"{start} and link weights set from the data ({listed(f'{weight:.2g}' for weight in weights)})."

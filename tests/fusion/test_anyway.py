@@ -83,6 +83,14 @@ def test_constant_features_are_as_good_as_masked():
         assert not large[:, -6000:].any()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_standardised_features_do_not_mislead_the_density(planted, scored, seed):
+    truth = planted((3, 3), seed=seed, n_features=(300, 200), n_links=1)
+    by_hand = [matrix / matrix.std(axis=0) for matrix in truth.data]
+    for data in (by_hand, Cohort.from_arrays(truth.data, standardize=True)):
+        assert scored(truth, AnyWayICA(3).fit(data)).loading_r.min() > 0.97
+
+
 def test_the_same_matrix_twice_links_perfectly(planted):
     matrix = planted().data[0]
     assert AnyWayICA(4).fit([matrix, matrix]).linkage_.min() > 0.9999
