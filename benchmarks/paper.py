@@ -1,6 +1,6 @@
 """Tables I and II and Figures 3 to 6 of the aNy-way ICA paper, for our solvers and the other methods.
 
-python benchmarks/paper.py FIGURE_DIR [--maps FOLDER] [--eeg marginal|filtered] [--seeds 5] [--methods ...]
+python benchmarks/paper.py FIGURE_DIR [--maps FOLDER] [--eeg marginal|filtered] [--seeds 10] [--methods ...]
 """
 
 from argparse import ArgumentParser
@@ -126,8 +126,8 @@ if __name__ == "__main__":
     add_maps_option(parser)
     parser.add_argument("--eeg", choices=["marginal", "filtered"], default="marginal")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=2000)
     given = parser.parse_args()
     given.figure_dir.mkdir(parents=True, exist_ok=True)
     seeds = range(given.first_seed, given.first_seed + given.seeds)

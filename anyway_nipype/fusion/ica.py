@@ -14,6 +14,8 @@ WARM_UP_TOL = 3e-2
 WARM_UP_ITERATIONS = 15
 # Features times non-Gaussianity beyond which sampling error is far below the bias of overlapping sources.
 ENOUGH_INFORMATION = 200_000
+WEAKLY_NON_GAUSSIAN = 3
+NEARLY_GAUSSIAN = 0.3
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,30 @@ def separate_ica(basis: np.ndarray, settings: Settings) -> SeparateICA:
     """`basis` is C x L and white."""
     samples = Samples.of(basis)
     rough = _warm_up(samples, settings)
-    # Filtering makes a series more Gaussian; where that hides its sources, undo the filter.
-    may_be_hidden = settings.density == "adaptive" and rough.non_gaussianity < 0.3
-    if may_be_hidden and (innovations := _innovations(basis)):
-        filtered = _warm_up(innovations, settings)
-        if filtered.non_gaussianity > rough.non_gaussianity + 0.05:
-            samples, rough = innovations, filtered
-    needed = max(rough.term.samples.count, int(ENOUGH_INFORMATION / max(rough.non_gaussianity, 3)))
+    may_gain = settings.density == "adaptive" and rough.non_gaussianity < WEAKLY_NON_GAUSSIAN
+    if may_gain and (innovations := _innovations(basis)):
+        samples, rough = _as_time_series(samples, rough, innovations, settings)
+    needed = max(
+        rough.term.samples.count, int(ENOUGH_INFORMATION / max(rough.non_gaussianity, WEAKLY_NON_GAUSSIAN))
+    )
     return _refine(samples.thin(needed), rough.unmixing, TAILS[0], settings)
+
+
+def _as_time_series(
+    series: Samples, rough: SeparateICA, innovations: Samples, settings: Settings
+) -> tuple[Samples, SeparateICA]:
+    """The samples to use for a series, whose innovations obey the same unmixing matrix."""
+    if rough.non_gaussianity >= NEARLY_GAUSSIAN:
+        # Both tell something. Side by side in time, so that a slab of samples holds both.
+        both = np.stack([series.columns[:, 1:], innovations.columns], axis=2)
+        return Samples(both.reshape(len(both), -1)), rough
+    # Filtering makes a series more Gaussian; where that hides its sources, undo the filter.
+    filtered = _warm_up(innovations, settings)
+    return (
+        (innovations, filtered)
+        if filtered.non_gaussianity > rough.non_gaussianity + 0.05
+        else (series, rough)
+    )
 
 
 def _warm_up(samples: Samples, settings: Settings) -> SeparateICA:
@@ -107,7 +125,7 @@ def _refine(samples: Samples, unmixing: np.ndarray, lightest_tail: float, settin
     sources = samples.sources(unmixing)
     deviations = sources.std(axis=1, keepdims=True)
     # With few features for each source, a sharp peak could be carved out of noise.
-    lightest_tail = max(lightest_tail, samples.order / samples.count / 2, 20 / samples.count)
+    lightest_tail = max(lightest_tail, samples.order / samples.count / 2, 10 / samples.count)
     density, biases = DENSITIES[settings.density].fit(sources / deviations, lightest_tail)
     term = Infomax(samples, density)
     start = pad([np.column_stack([unmixing[:, : samples.order] / deviations, biases])])

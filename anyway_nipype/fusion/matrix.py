@@ -59,10 +59,12 @@ class CentredMatrix:
 
     @property
     def is_standardized(self) -> bool:
-        """Here, or by the user beforehand."""
-        deviations = self.data[:, self.shape[1] // 2 :][:, :16].std(axis=0, dtype=float)
+        """Here, or by the user beforehand. A few features rule that out in most data, without a pass."""
+        if self.standardize:
+            return True
+        few = self.data[:, np.linspace(0, self.shape[1] - 1, 32).astype(int)].std(axis=0, dtype=float)
         _release(self.data)
-        return self.standardize or bool(deviations.min() > 0.999 * deviations.max())
+        return _are_alike(few) and _are_alike(CentredMatrix.of(self.data)._deviations())
 
     def residualize(self, scores: np.ndarray) -> np.ndarray:
         return scores - self.design_basis @ (self.design_basis.T @ scores)
@@ -145,10 +147,13 @@ class CentredMatrix:
             yield self.data[self.rows[positions]] - self.design_basis[positions].astype(self.dtype) @ effects
             _release(self.data)
 
+    def _deviations(self) -> np.ndarray:
+        squares = sum((block.astype(float) ** 2).sum(axis=0) for block in self._residual_blocks())
+        return np.sqrt(squares / len(self.rows))
+
     @cached_property
     def _inverse_scale(self) -> np.ndarray:
-        squares = sum((block.astype(float) ** 2).sum(axis=0) for block in self._residual_blocks())
-        scale = np.sqrt(squares / len(self.rows))
+        scale = self._deviations()
         # What is left of a feature that the design explains is rounding error, which must not be blown up.
         varies = scale > 20 * np.finfo(self.dtype).eps * np.abs(self.data[self.rows[0]])
         return np.divide(1, scale, out=np.zeros_like(scale), where=varies).astype(self.dtype)
@@ -163,6 +168,10 @@ def multiply_rows(data: np.ndarray, filters: np.ndarray, name: str) -> np.ndarra
     if not finite.all():
         raise DataError(f"Row {finite.argmin()} of {name} holds NaN or infinity. Mask or fill such values.")
     return product
+
+
+def _are_alike(deviations: np.ndarray) -> bool:
+    return bool(((deviations > 0.999 * deviations.max()) | (deviations == 0)).all())
 
 
 def _slices(length: int, item_bytes: int, block_bytes: int) -> Iterator[slice]:
