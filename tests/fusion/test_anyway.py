@@ -91,14 +91,6 @@ def test_standardised_features_do_not_mislead_the_density(planted, scored, seed)
         assert scored(truth, AnyWayICA(3).fit(data)).loading_r.min() > 0.97
 
 
-def test_a_flat_background_is_not_taken_for_standardising():
-    background = np.outer(np.arange(50.0), np.ones(999))
-    background[:, 7] *= 2
-    assert AnyWayICA(1).fit(
-        [background, background / background.std(axis=0) + np.eye(50, 999) / 1e3]
-    ).standardized_ == [False, True]
-
-
 def test_the_same_matrix_twice_links_perfectly(planted):
     matrix = planted().data[0]
     assert AnyWayICA(4).fit([matrix, matrix]).linkage_.min() > 0.9999

@@ -72,3 +72,10 @@ def test_matching_sees_a_strong_pair_among_spare_components():
     for (m, i), (n, j), r in [((0, 0), (1, 0), 0.2), ((0, 0), (2, 0), 0.2), ((1, 2), (2, 1), 0.9)]:
         covariance[0, m, n, i, j] = covariance[0, n, m, j, i] = r
     assert match_components(covariance, [1, 3, 3])[0, :, 0].tolist() == [0, 2, 1]
+
+
+def test_a_flat_background_is_not_taken_for_standardising():
+    background = np.outer(np.arange(50.0), np.ones(999))
+    background[:, 7] *= 2
+    assert not CentredMatrix.of(background).is_standardized
+    assert CentredMatrix.of(background / background.std(axis=0)).is_standardized

@@ -1,0 +1,39 @@
+"""What a release has stored must open in every later one. Never regenerate format-1/; add a folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from anyway_nipype.analysis.model import Model
+from anyway_nipype.dataset.extraction import Store
+from anyway_nipype.dataset.tsv import read_tsv
+from anyway_nipype.errors import DataError
+
+STORED = Path(__file__).with_name("format-1")
+EXAMPLE = Path(__file__).parents[2] / "bids_examples" / "ready_made"
+
+
+def test_a_model_gives_the_loadings_that_it_gave(analyse):
+    applied = analyse({}, model=STORED, bids_dir=EXAMPLE)
+    assert [modality.name for modality in applied.modalities] == ["gm", "oddball", "p300"]
+    for modality in applied.modalities:
+        expected = read_tsv(STORED / f"desc-{modality.name}_mixing.tsv").set_index("participant_id")
+        pd.testing.assert_frame_equal(modality.loadings, expected, atol=1e-3)
+
+
+def test_extracted_features_open():
+    store = Store(STORED, "gm")
+    values, stored = store.load("sub-001", "values", "stored")
+    assert store.meta("sub-001")["format_version"] == 1
+    assert len(values) == np.unpackbits(stored).sum() > 0
+
+
+def test_a_model_from_a_later_release_is_refused(tmp_path):
+    header = shutil.copytree(STORED / "model", tmp_path / "model") / "model.json"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format_version": 99}))
+    with pytest.raises(DataError, match="newer release"):
+        Model.load(tmp_path)
