@@ -54,9 +54,7 @@ def write_fit(
         if facts["dominated"].any():
             culprits = some(dict.fromkeys(facts["top_subject"][facts["dominated"]]))
             names = some(table.columns[facts["dominated"]])
-            cautions.append(
-                f"In {each.name}, a single subject dominates {names}. Check the data of subject {culprits}."
-            )
+            cautions.append(f"{each.name}: a single subject dominates {names} (subject {culprits}).")
     if checks.permutations:
         null = pd.DataFrame(checks.permutations.null).rename(columns=lambda link: f"link{link + 1}")
         write_tsv(null.round(6), dest / "null.tsv")

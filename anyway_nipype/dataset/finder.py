@@ -170,9 +170,8 @@ class Finder:
             stamped = record(Path(file.path), file.entities)
             if (subjects := found.modality.subjects_in(stamped.path)) is None:
                 raise UsageError(
-                    f"Which subjects does {file.path} hold? Put {{subject}} in the path where the ID "
-                    "stands, or, for "
-                    f"a file that holds them all, give --modality-option {name}.subject_list=FILE."
+                    f"Which subjects does {file.path} hold? Put {{subject}} in the path where the ID stands, "
+                    f"or, for a file that holds them all, give --modality-option {name}.subject_list=FILE."
                 )
             for earlier, labels in found.stacks:
                 refuse_near_misses(subjects, labels, file.path, str(earlier.path))

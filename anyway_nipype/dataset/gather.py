@@ -100,8 +100,7 @@ def _specs(finder: Finder, given: Specs) -> tuple[Specs, list[str]]:
         within = f" of task {some(finder.options.task)}" if finder.options.task else ""
         raise NothingSelectedError(
             f"Found no grey-matter maps, contrasts or ERPs{within}. {finder.tree.overview()} Point "
-            "--derivatives "
-            "at them, or name the files with --modality NAME=PATTERN."
+            "--derivatives at them, or name the files with --modality NAME=PATTERN."
         )
     unused = set() if listed else offered.keys() - specs.keys()
     return specs, [

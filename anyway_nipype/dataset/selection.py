@@ -108,9 +108,9 @@ class Selection:
 
         if not any(map(in_template, self.files)):
             raise DataError(
-                f"The files of {self.name!r} are in native space, such as {self.files[0].path}. "
-                "Normalise them to a "
-                "template; if they are in one that their names omit, give it with the option assume_space."
+                f"The files of {self.name!r} are in native space, such as {self.files[0].path}. Normalise "
+                "them to a template; if they are in one that their names omit, give it with the option "
+                "assume_space."
             )
         self._keep(in_template, "only files in native space, or whose names give no template")
         if wanted and stating:

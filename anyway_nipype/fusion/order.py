@@ -8,6 +8,7 @@ from anyway_nipype.fusion.matrix import CentredMatrix
 
 MAX_ORDER = 40
 SUBJECTS_PER_COMPONENT = 4
+SUBJECTS_PER_UNCLEAR_COMPONENT = 8
 FEATURES_PER_COMPONENT = 3
 MAX_SUBJECTS = 1000  # keeps the cost from growing with the cohort
 MARGIN = 2.5  # the largest of n noise eigenvalues fluctuates as n^(-2/3)
@@ -43,7 +44,8 @@ def estimate_order(matrix: CentredMatrix, n_linked_subjects: int | None = None) 
     if gapless := eigenvalues[:order].sum() < LEAST_CLEAR_VARIANCE:
         # Real spectra often fall smoothly, so that they all pass for noise. Keep what white noise can't give.
         white_edge = (1 + np.sqrt(min(matrix.shape) / max(matrix.shape))) ** 2
-        thresholds = np.minimum(thresholds, max(1.5, 1.1 * white_edge) * eigenvalues.mean())
+        lenient = thresholds[: max(2, int(freedom) // SUBJECTS_PER_UNCLEAR_COMPONENT)]
+        lenient.clip(max=max(1.5, 1.1 * white_edge) * eigenvalues.mean(), out=lenient)
         order = _last_above(eigenvalues, thresholds)
     return OrderEstimate(order, eigenvalues[:cap], thresholds, capped=order == cap, gapless=bool(gapless))
 

@@ -34,9 +34,10 @@ class Reduction:
 def check_order(matrix: CentredMatrix, n_components: int, rank: int) -> None:
     if n_components > rank:
         remedy = f"Ask for {rank} or fewer." if rank else "It doesn't vary enough to be decomposed."
+        side = "features" if matrix.shape[1] < matrix.shape[0] else "subjects"
         raise DataError(
             f"{n_components} components were asked of {matrix.name}, but its rank after centring is {rank} "
-            f"({matrix.shape[0]} subjects, {matrix.shape[1]} features). {remedy}"
+            f"({min(matrix.shape)} {side}). {remedy}"
         )
 
 

@@ -36,7 +36,7 @@ def validated(model: type[Options], values: dict[str, Any], where: str, hint: st
         return model.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        key = str(first["loc"][0]) if first["loc"] else "options"
+        key = str(first["loc"][0]) if first["loc"] else "combination"
         if first["type"] == "extra_forbidden":
             raise UsageError(
                 f"Unknown key {key!r} in {where}. {suggestion(key, model.model_fields)}{hint}"

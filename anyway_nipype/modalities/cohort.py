@@ -108,7 +108,7 @@ class GapRule:
         self.cohort.exclude(reasons)
         if partial:
             worst = some(f"{s} ({1 - partial[s]:.0%})" for s in sorted(partial, key=partial.__getitem__))
-            self.cohort.caution(f"some {self.noun} are missing in {worst}; the sample's mean fills the gaps.")
+            self.cohort.caution(f"the sample's mean fills the {self.noun} missing in subject {worst}.")
         return list(reasons)
 
     def write(self, index: np.ndarray, fill: Any) -> None:

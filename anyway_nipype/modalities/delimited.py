@@ -57,9 +57,9 @@ class Delimited:
                 continue
             if len(cells) < named or any(cells[len(self.header) :]):
                 raise DataError(
-                    f"{self.path}, line {line} ({cells[0]!r}): {len(cells)} cells under {named} "
-                    "columns. Mend or "
-                    "remove the line; a cell that holds the separator, such as a decimal comma, needs quotes."
+                    f"{self.path}, line {line} ({cells[0]!r}): {len(cells)} cells under {named} columns. "
+                    "Mend or remove the line; a cell that holds the separator, such as a decimal comma, "
+                    "needs quotes."
                 )
             yield line, (cells + [""] * len(self.header))[: len(self.header)]
 

@@ -220,8 +220,7 @@ class Volume(Modality):
         where = f" in {space.template} space" if space.template else ""
         cohort.description.append(
             f"{what} ({cohort.name}){where} were {' and '.join([*steps, 'masked'])} to the "
-            f"{space.n_features:,} "
-            f"voxels with {' and '.join(limits)}; remaining gaps took the voxel's mean."
+            f"{space.n_features:,} voxels with {' and '.join(limits)}; remaining gaps took the voxel's mean."
         )
 
 

@@ -63,7 +63,7 @@ def test_a_spectrum_without_a_gap_still_gets_several_components():
     data = rng.standard_normal((60, 60)) * np.arange(1, 61) ** -0.4 @ rng.standard_normal((60, 5000))
     estimate = estimate_order(CentredMatrix.of(data))
     assert estimate.gapless
-    assert estimate.order >= 5
+    assert 5 <= estimate.order <= 60 // 8
 
 
 def test_matching_sees_a_strong_pair_among_spare_components():
