@@ -1,6 +1,6 @@
 """Error rates and power of the validation, and the accuracy of the automatic order.
 
-python benchmarks/inference.py [errors] [power] [order] [missing] [--runs 200] [--first-seed 2000]
+python benchmarks/inference.py [errors] [power] [order] [missing] [--runs 200] [--first-seed 3000]
 """
 
 from argparse import ArgumentParser
@@ -134,7 +134,7 @@ if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=3000)
     given = parser.parse_args()
     for name in given.parts:
         parts[name](range(given.first_seed, given.first_seed + given.runs))

@@ -127,7 +127,7 @@ if __name__ == "__main__":
     parser.add_argument("--eeg", choices=["marginal", "filtered"], default="marginal")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=3000)
     given = parser.parse_args()
     given.figure_dir.mkdir(parents=True, exist_ok=True)
     seeds = range(given.first_seed, given.first_seed + given.seeds)

@@ -1,6 +1,6 @@
 """Accuracy of the default where the paper's model is stretched.
 
-python benchmarks/stretch.py [--maps FOLDER] [--seeds 10] [--first-seed 2000]
+python benchmarks/stretch.py [--maps FOLDER] [--seeds 10] [--first-seed 3000]
 """
 
 from argparse import ArgumentParser
@@ -90,7 +90,7 @@ if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     add_maps_option(parser)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=3000)
     given = parser.parse_args()
     header = [
         "Case",

@@ -7,8 +7,8 @@ import numpy as np
 from anyway_nipype.fusion.densities import DENSITIES, TAILS
 from anyway_nipype.fusion.infomax import Infomax, Samples, infomax_objective
 from anyway_nipype.fusion.optimizer import minimize, pad
+from anyway_nipype.fusion.start import orthogonal_start
 
-FIXED_POINT_STEPS = 30
 WARM_UP_TAILS = (0.03, TAILS[0])
 WARM_UP_TOL = 3e-2
 WARM_UP_ITERATIONS = 15
@@ -92,32 +92,12 @@ def _warm_up(samples: Samples, settings: Settings) -> SeparateICA:
     coarse = samples.thin(max(4096, 200 * samples.order))
     unmixing = np.linalg.qr(np.random.default_rng(settings.seed).standard_normal((samples.order,) * 2))[0]
     if settings.density == "adaptive":
-        unmixing = _orthogonal_start(coarse, unmixing)
+        unmixing = orthogonal_start(coarse, unmixing)
     brief = replace(settings, tol=WARM_UP_TOL, max_iter=min(settings.max_iter, WARM_UP_ITERATIONS))
     for lightest_tail in WARM_UP_TAILS:
         result = _refine(coarse, unmixing, lightest_tail, brief)
         unmixing = result.unmixing
     return result
-
-
-def _orthogonal_start(samples: Samples, rotation: np.ndarray) -> np.ndarray:
-    """FastICA's fixed-point steps. Adaptive densities would adapt to a random mixture and keep it.
-
-    The steps are damped by their sampling noise. Undamped, as in scikit-learn, they are chaotic for nearly
-    Gaussian sources, and a rounding error changes the result.
-    """
-    whitening = np.linalg.inv(np.linalg.cholesky(samples.covariance))
-    white = samples.sources(whitening)
-    noise = 0.17 * np.sqrt(samples.order * samples.count)  # the size of a Gaussian source's update
-    for _ in range(FIXED_POINT_STEPS):
-        scores = np.tanh(rotation.astype(white.dtype) @ white)
-        update = scores @ white.T - (samples.count - np.vecdot(scores, scores))[:, None] * rotation
-        direction = np.tanh(4 * np.vecdot(update, rotation) / noise)[:, None]
-        left, _, right = np.linalg.svd(direction * update + noise * rotation)
-        previous, rotation = rotation, left @ right
-        if np.vecdot(previous, rotation).min() > 0.9995:
-            break
-    return rotation @ whitening
 
 
 def _refine(samples: Samples, unmixing: np.ndarray, lightest_tail: float, settings: Settings) -> SeparateICA:
