@@ -106,21 +106,23 @@ def _with_group_level(plan: Plan, config: Config, inventory: Inventory) -> Plan:
     n_subjects = len(inventory.subjects)
     n_features = [modality.approximate_features() for modality in inventory.modalities.values()]
     mem_gb = max(_PYTHON_GB, group_memory_gb(n_subjects, n_features, config))
-    # Seconds, for high orders: one pass over the matrices, one fit, and one permutation.
-    reading, fit, permutation = 20 * plan.matrices_gb, 5 + sum(n_features) / 5000, 0.01 + n_subjects / 20000
-    reduction = 5 * reading + n_subjects**2 * sum(n_features) / 1e10
-    n_batches = _n_batches(permutation * config.n_permutations / 10, config.n_permutations, config)
+    # In seconds: one pass over the matrices, a reduction, a fit and a permutation, all for high orders.
+    reading, fit = 5 * plan.matrices_gb, 5 + sum(n_features) / 5000
+    reduction = 20 * reading
+    order = max(20 if order == "auto" else order for order in config.n_components)
+    permutation = 0.01 * max(1, order / 20) ** 3
+    n_batches = _n_batches(permutation * config.n_permutations, config.n_permutations, config)
     seconds = {
-        "Reduce": reduction * (1 + config.n_folds / 2),
-        "Apply": reduction + permutation * config.n_permutations,
+        "Reduce": reduction + min(n_subjects, 1000) ** 2 * sum(n_features) / 1e10,
+        "Apply": 2 * reading + fit,
         "Fit": 10 * fit,
-        "CrossValidate": fit * config.n_folds,
-        "Stability": fit * (config.n_restarts + config.n_resamples),
+        "CrossValidate": (reduction + fit) * config.n_folds,
+        "Stability": fit * config.n_restarts + (reduction + fit) * config.n_resamples,
         "Permute": permutation * config.n_permutations / n_batches,
         "WriteGroup": fit,
     }
     needs = {step: Needs(mem_gb, _minutes(time)) for step, time in seconds.items()}
-    needs["Assemble"] = Needs(_PYTHON_GB + 0.1 + 256 * max(n_features) / GB, _minutes(3 * reading))
+    needs["Assemble"] = Needs(_PYTHON_GB + 0.1 + 256 * max(n_features) / GB, _minutes(12 * reading))
     if not config.no_report:
         needs["Report"] = report_needs(config, sum(n_features))
     return replace(plan, permutation_batches=n_batches, needs=plan.needs | needs)
