@@ -1,14 +1,21 @@
 """The group level: reduction, fit, validation and the result files."""
 
 from pathlib import Path
+from types import ModuleType
 
 from nipype.interfaces.base import Directory, traits
 
-from anyway_nipype.analysis import steps
 from anyway_nipype.analysis.replication import apply_model
 from anyway_nipype.dataset.analysis_options import AnalysisOptions
 from anyway_nipype.interfaces.base import FolderStep, StepInputs
 from anyway_nipype.interfaces.features import InventoryInputs
+
+
+def load_steps() -> ModuleType:
+    """On first use: scikit-learn takes a second to load, and jobs that extract or publish don't need it."""
+    from anyway_nipype.analysis import steps
+
+    return steps
 
 
 class _AnalysisInputs(StepInputs):
@@ -28,7 +35,7 @@ class Reduce(FolderStep):
 
     def _write(self, dest: Path) -> None:
         feature_dirs = [Path(folder) for folder in self.inputs.feature_dirs]
-        steps.reduce_features(feature_dirs, Path(self.inputs.inventory), self.inputs.options, dest)
+        load_steps().reduce_features(feature_dirs, Path(self.inputs.inventory), self.inputs.options, dest)
 
 
 class _ApplyInputs(_ReduceInputs):
@@ -57,7 +64,7 @@ class Fit(FolderStep):
     input_spec = _FitInputs
 
     def _write(self, dest: Path) -> None:
-        steps.fit_model(Path(self.inputs.reduced_dir), self.inputs.options, dest)
+        load_steps().fit_model(Path(self.inputs.reduced_dir), self.inputs.options, dest)
 
 
 class _FittedInputs(_FitInputs):
@@ -75,14 +82,14 @@ class CrossValidate(_FittedStep):
     """Measure each link on held-out subjects."""
 
     def _write(self, dest: Path) -> None:
-        steps.cross_validate(*self._fitted(), self.inputs.options, dest)
+        load_steps().cross_validate(*self._fitted(), self.inputs.options, dest)
 
 
 class Stability(_FittedStep):
     """Refit from other starts and on resampled subjects."""
 
     def _write(self, dest: Path) -> None:
-        steps.assess_stability(*self._fitted(), self.inputs.options, dest)
+        load_steps().assess_stability(*self._fitted(), self.inputs.options, dest)
 
 
 class _PermuteInputs(_FittedInputs):
@@ -96,7 +103,9 @@ class Permute(_FittedStep):
     input_spec = _PermuteInputs
 
     def _write(self, dest: Path) -> None:
-        steps.permute(*self._fitted(), self.inputs.options, self.inputs.batch, self.inputs.n_batches, dest)
+        load_steps().permute(
+            *self._fitted(), self.inputs.options, self.inputs.batch, self.inputs.n_batches, dest
+        )
 
 
 class _WriteGroupInputs(_FittedInputs):
@@ -113,4 +122,4 @@ class WriteGroup(_FittedStep):
     def _write(self, dest: Path) -> None:
         validation_dirs = [Path(folder) for folder in self.inputs.validation_dirs]
         (dest / "group").mkdir()
-        steps.write_group(*self._fitted(), validation_dirs, self.inputs.options, dest / "group")
+        load_steps().write_group(*self._fitted(), validation_dirs, self.inputs.options, dest / "group")

@@ -24,6 +24,7 @@ from anyway_nipype.dataset.inventory import Inventory
 from anyway_nipype.errors import AnywayError, MissingInputError, OutputError, UsageError
 from anyway_nipype.interfaces.derivative import describe_dataset, write_status, write_whole
 from anyway_nipype.interfaces.features import find_inputs
+from anyway_nipype.interfaces.group import load_steps
 from anyway_nipype.interfaces.publishing import publish, published, refuse_to_overwrite, report_files
 from anyway_nipype.workflows.base import init_anyway_wf, output_dir_of, part_of
 from anyway_nipype.workflows.failure import StepError, message_of
@@ -149,6 +150,8 @@ def _execute(workflow: Workflow, config: Config, plugin_args: dict[str, Any], ru
     if config.analysis_level == "group":
         workflow.write_hierarchical_dotfile(run_dir / "graph.dot", colored=False, simple_form=True)
         workflow.inputs.publish.graph = run_dir / "graph.dot"
+        if config.plugin == "MultiProc":
+            load_steps()  # once, for all the forked workers
     nprocs, mem_gb = limits(config)
     nodes = [workflow.get_node(name) for name in workflow.list_node_names()]
     with closing(StageProgress(nodes, plain=config.verbose)) as progress:
