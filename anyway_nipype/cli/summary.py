@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from anyway_nipype.dataset.tsv import read_tsv
+from anyway_nipype.interfaces.publishing import published
 
 _MAX_ROWS = 15
 _COLUMNS = {"r_train": "r in training", "r": "r", "r_heldout": "held-out r", "p_fwe": "p_fwe"}
@@ -30,7 +31,7 @@ def print_summary(output_dir: Path) -> None:
     excluded = read_tsv(group / "exclusions.tsv").participant_id.nunique()
     print(f"Subjects excluded: {excluded}" + (f", listed in {group / 'exclusions.tsv'}" if excluded else ""))
     print(f"Results: {group}")
-    if (output_dir / "logs" / "methods.md").exists():
+    if "report.html" in published(output_dir):
         print(f"Report: {output_dir / 'report.html'}")
 
 

@@ -10,6 +10,7 @@ import math
 import os
 import pickle
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -182,7 +183,7 @@ class Queue:
 
     def clear_earlier_jobs(self) -> None:
         """Cancel the jobs that an earlier run left, and wait for them: they write where we will."""
-        while self._in_use.exists():
+        while self._in_use.exists() and shutil.which("squeue"):
             states = self._ask()
             alive = [job_id for job_id, state in (states or {}).items() if state not in _ENDED]
             if states is not None and not alive:
