@@ -39,7 +39,8 @@ def main(command: str = "", *arguments: str) -> int:
         return subprocess.call([BIN / "anyway", "demo", *folder, *arguments])
     if command == "test":
         install("[test]")
-        return subprocess.call([BIN / "python", "-m", "pytest", "--numprocesses=2", *arguments], cwd=ROOT)
+        pytest = [BIN / "python", "-m", "pytest", "--numprocesses=2", "--dist=worksteal"]
+        return subprocess.call([*pytest, *arguments], cwd=ROOT)
     sys.exit(__doc__)
 
 
