@@ -14,9 +14,9 @@ from anyway_nipype.analysis.model import Model, StoredModality
 from anyway_nipype.analysis.study import Study
 from anyway_nipype.dataset.analysis_options import AnalysisOptions
 from anyway_nipype.dataset.features import FeatureSet
-from anyway_nipype.dataset.tsv import write_tsv
 from anyway_nipype.fusion.estimator import FusionEstimator
 from anyway_nipype.modalities.checks import some
+from anyway_nipype.modalities.tsv import write_tsv
 from anyway_nipype.validation.heldout import HeldOut
 from anyway_nipype.validation.permutation import PermutationResult
 from anyway_nipype.validation.stability import Stability, dominance

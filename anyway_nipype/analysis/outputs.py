@@ -14,7 +14,7 @@ from anyway_nipype.analysis.model import Model
 from anyway_nipype.analysis.sample import Sample
 from anyway_nipype.dataset.analysis_options import AnalysisOptions
 from anyway_nipype.dataset.features import FeatureSet
-from anyway_nipype.dataset.tsv import write_tsv
+from anyway_nipype.modalities.tsv import write_tsv
 from anyway_nipype.validation.associations import associate
 from anyway_nipype.validation.correlation import pair_values
 

@@ -12,9 +12,9 @@ from anyway_nipype.dataset.features import assemble
 from anyway_nipype.dataset.gather import gather, gather_for_model
 from anyway_nipype.dataset.input_options import InputOptions
 from anyway_nipype.dataset.inventory import Inventory
-from anyway_nipype.dataset.tsv import write_tsv
 from anyway_nipype.errors import UsageError
 from anyway_nipype.interfaces.base import FolderStep, Step, StepInputs
+from anyway_nipype.modalities.tsv import write_tsv
 
 
 def find_inputs(options: InputOptions, model_dir: Path | None = None) -> Inventory:

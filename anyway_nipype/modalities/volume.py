@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -103,11 +104,24 @@ class Volume(Modality):
             self.zero_is_missing = not self.grey_matter
         if self.resolution:
             return int(2e6 / self.resolution**3) + 1  # a brain mask holds about two litres
-        return int(np.prod(shape[:3])) // 3 + 1 if shape else 250_000
+        if not shape:
+            return 250_000
+        # A brain fills about a third of its grid; a cropped or unmasked map fills more.
+        return max(int(np.prod(shape[:3])) // 3 + 1, self._count_filled(first, shape))
+
+    def _count_filled(self, record: Record, shape: tuple[int, ...]) -> int:
+        if np.prod(shape[3:]) > 1 and not self.subject_list:
+            return 0
+        with suppress(DataError):  # extraction is what reports a damaged file
+            return int(np.count_nonzero(self._first_map(record)))
+        return 0
+
+    def _first_map(self, record: Record) -> np.ndarray:
+        data, _ = next(nifti.read_stack(record.path)) if self.subject_list else nifti.read_map(record.path)
+        return known(data)[0]
 
     def _is_signed(self, record: Record) -> bool:
-        data, _ = next(nifti.read_stack(record.path)) if self.subject_list else nifti.read_map(record.path)
-        values, _ = known(data)
+        values = self._first_map(record)
         return bool(values.min() < -0.1 * values.max())
 
     def extract(self, records: list[Record]) -> Extract:

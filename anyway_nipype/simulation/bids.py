@@ -11,8 +11,8 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import track
 
-from anyway_nipype.dataset.tsv import write_tsv
 from anyway_nipype.errors import OutputError, UsageError
+from anyway_nipype.modalities.tsv import write_tsv
 from anyway_nipype.simulation import sources
 from anyway_nipype.simulation.scenarios import linked_loadings
 

@@ -77,8 +77,8 @@ def test_a_full_disk_is_refused_with_the_figure(study, capsys, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
     code, message = refusal(study, capsys)
     assert code == 73
-    # The extracts and the matrices, of float32, for a brain that fills a third of the grid.
-    expected = 2 * 24 * 2 * 8**3 / 3 * 4 / 2**30
+    # The extracts and the matrices, of float32.
+    expected = 2 * 24 * 2 * 8**3 * 4 / 2**30
     assert float(re.search("needs about (.*?) GB", message)[1]) == pytest.approx(expected, rel=0.02)
 
 
