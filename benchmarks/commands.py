@@ -158,6 +158,7 @@ def kinds(scratch: Path) -> None:
         shutil.rmtree(out, ignore_errors=True)
         times = {}
         for name, entry in inventory.modalities.items():
+            assemble(inventory, name, out / "warm-up", out / name)  # loads the libraries
             taken = seconds(partial(assemble, inventory, name, out, out / name))
             times[entry.kind] = f"{1000 * taken / len(entry.subjects):.1f}"
         return times
@@ -178,10 +179,11 @@ def kinds(scratch: Path) -> None:
             "array": {"source": [str(folder / "array.npy")], "subject_list": folder / "ids.txt"},
         }
 
-    small = read(simulated(scratch / "raw-small", n_subjects=12, resolution=12, raw=True))
+    raw = {"fmri": {"contrast": "target - standard"}, "erp": {"condition": "target - standard"}}
+    small = read(simulated(scratch / "raw-small", n_subjects=12, resolution=12, raw=True), **raw)
     small |= read(simulated(scratch / "bids-small", n_subjects=12, resolution=12))
     small |= read(**made_up(scratch / "other-small", 40, 10_242, 70))
-    large = read(simulated(scratch / "raw-large", n_subjects=12, resolution=3, raw=True))
+    large = read(simulated(scratch / "raw-large", n_subjects=12, resolution=3, raw=True), **raw)
     large |= read(simulated(scratch / "bids500", n_subjects=500, resolution=2))
     large |= read(**made_up(scratch / "other-large", 500, 163_842, 5000))
     print_table(
