@@ -29,7 +29,7 @@ class ModalityResult:
     # Index: participant_id. Columns: size (norm of the centred data over the median's), outlier,
     # and whatever extraction recorded, such as coverage or n_trials.
     quality: pd.DataFrame
-    # n_components, auto (bool) and, if auto: eigenvalues, thresholds (one an eigenvalue), capped.
+    # n_components, auto (bool) and, if auto: eigenvalues, thresholds (one an eigenvalue), capped, gapless.
     order: dict[str, Any]
     description: str  # methods sentences on its extraction
 
