@@ -9,17 +9,16 @@ from anyway_nipype.analysis import outputs
 from anyway_nipype.analysis.model import Model
 from anyway_nipype.analysis.sample import Sample, select_sample
 from anyway_nipype.analysis.study import sample_of
-from anyway_nipype.dataset.analysis_options import AnalysisOptions
+from anyway_nipype.dataset.analysis_options import CHOSEN_ON_APPLYING, AnalysisOptions
 from anyway_nipype.dataset.features import FeatureSet
 from anyway_nipype.dataset.inventory import Inventory
 from anyway_nipype.errors import DataError, NothingSelectedError, UsageError
-from anyway_nipype.fusion.matrix import multiply_rows
+from anyway_nipype.fusion.matrix import multiply_rows, orthonormal_basis, without
 from anyway_nipype.modalities.checks import some
 from anyway_nipype.validation.replication import replicate
 from anyway_nipype.validation.variables import CATEGORY_NAME, design_matrix, labels
 
 LEAST_IN_NEW_LEVEL = 5
-CHOSEN_ON_APPLYING = {"associations", "covariates", "color_by"}
 
 
 def check_application(model: Model, inventory: Inventory, options: AnalysisOptions) -> None:
@@ -48,8 +47,7 @@ def apply_model(
         ]
         values -= design.loc[members].to_numpy() @ stored.offsets
         if len(new_levels.columns):
-            own = new_levels.loc[members].to_numpy(float)
-            values -= own @ np.linalg.pinv(own) @ values
+            values = without(orthonormal_basis(new_levels.loc[members].to_numpy(float)), values)
         table = loadings[each.name] = outputs.loadings_table(values, members)
         about = {"order": {"n_components": values.shape[1], "auto": False}, "components": {}}
         outputs.write_modality(dest, model, each, table, table[[]], about)

@@ -7,14 +7,13 @@ from typing import Any
 
 from anyway_nipype.cli.flags import Parser, add_options, config_from
 from anyway_nipype.cli.session import carry_out, exit_code_of
-from anyway_nipype.dataset.analysis_options import AnalysisOptions
+from anyway_nipype.dataset.analysis_options import CHOSEN_ON_APPLYING, AnalysisOptions
 from anyway_nipype.dataset.input_options import InputOptions
 from anyway_nipype.errors import UsageError
 
 Values = dict[str, Any]
 _BIDS_ONLY = {"derivatives", "session_label", "task", "space", "bids_filter_file"}
-_STILL_OPEN_IN_APPLY = {"associations", "covariates", "categorical", "color_by"}
-_FIXED_BY_THE_MODEL = {"smoothing_fwhm", "resolution", *AnalysisOptions.model_fields} - _STILL_OPEN_IN_APPLY
+_FIXED_BY_THE_MODEL = {"smoothing_fwhm", "resolution", *AnalysisOptions.model_fields} - CHOSEN_ON_APPLYING
 
 
 def _demo(values: Values, command: list[str]) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 Method = Literal["anyway", "jica", "mcca", "mcca-jica", "parallel-ica", "ds-ica", "drcca"]
+CHOSEN_ON_APPLYING = {"associations", "covariates", "categorical", "color_by"}  # a model fixes the rest
 
 
 class AnalysisOptions(BaseModel):

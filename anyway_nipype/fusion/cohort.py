@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anyway_nipype.errors import DataError
-from anyway_nipype.fusion.matrix import CentredMatrix, orthonormal_basis
+from anyway_nipype.fusion.matrix import CentredMatrix, orthonormal_basis, without
 from anyway_nipype.fusion.order import estimate_order
 from anyway_nipype.fusion.reduction import Reduction, check_order, reduce
 from anyway_nipype.fusion.threads import side_by_side
@@ -110,7 +110,7 @@ class Cohort:
         overlap = self.positions(self.complete)
         basis = orthonormal_basis(self.matrices[0].design[overlap[0]])
         scores = [reduction.scores[rows] for reduction, rows in zip(reductions, overlap, strict=True)]
-        return Reduced(reductions, [part - basis @ (basis.T @ part) for part in scores], basis)
+        return Reduced(reductions, [without(basis, part) for part in scores], basis)
 
 
 def one_each(n_components: Orders, n_modalities: int) -> list[int | str]:

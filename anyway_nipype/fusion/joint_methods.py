@@ -9,8 +9,7 @@ from anyway_nipype.fusion.cca_methods import SharedSubspaceEstimator, canonical_
 from anyway_nipype.fusion.cohort import Orders
 from anyway_nipype.fusion.conventions import loadings_of
 from anyway_nipype.fusion.estimator import FusionEstimator
-from anyway_nipype.fusion.linkage import covariance_blocks
-from anyway_nipype.fusion.matching import match_components
+from anyway_nipype.fusion.matching import link_order
 
 
 class _Concatenating(FusionEstimator):
@@ -80,8 +79,5 @@ class DSICA(_Concatenating, SharedSubspaceEstimator):
             distinct = square[self.n_shared_ :]
             distinct[:] = self._joint_rotation([distinct], [basis]) @ distinct
         unmixing = [square / np.linalg.norm(square, axis=1, keepdims=True) for square in unmixing]
-        loadings = [part[None] for part in loadings_of(scores, unmixing)]
-        places = match_components(covariance_blocks(loadings, self.degrees_of_freedom_), [*map(len, bases)])[
-            0
-        ]
-        return [square[order[: len(square)]] for square, order in zip(unmixing, places, strict=True)]
+        places = link_order(loadings_of(scores, unmixing), self.degrees_of_freedom_)
+        return [square[order] for square, order in zip(unmixing, places, strict=True)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from anyway_nipype.fusion.linkage import as_correlation
+from anyway_nipype.fusion.linkage import as_correlation, covariance_blocks
 
 MAX_SWEEPS = 4
 FORBIDDEN = -1e6
@@ -31,6 +31,13 @@ def match_components(covariance: np.ndarray, orders: Sequence[int]) -> np.ndarra
         is_padding = np.arange(size) >= np.array(orders)[:, None]
         _sweep(correlation, places, FORBIDDEN * (is_padding[:, :, None] != is_padding[:, None]), n_links)
     return places
+
+
+def link_order(loadings: Sequence[np.ndarray], n_subjects: int) -> list[np.ndarray]:
+    """`match_components` for one set of N x C loadings: each modality's component numbers, links first."""
+    orders = [part.shape[1] for part in loadings]
+    places = match_components(covariance_blocks([part[None] for part in loadings], n_subjects), orders)[0]
+    return [own[:order] for own, order in zip(places, orders, strict=True)]
 
 
 def reorder(covariance: np.ndarray, places: np.ndarray) -> np.ndarray:

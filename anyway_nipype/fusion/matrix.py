@@ -18,6 +18,11 @@ def orthonormal_basis(columns: np.ndarray) -> np.ndarray:
     return linalg.orth(columns, rcond=1e-9)
 
 
+def without(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The columns of `values`, less their part in the span of an orthonormal basis."""
+    return values - basis @ (basis.T @ values)
+
+
 @dataclass(frozen=True)
 class CentredMatrix:
     """`data[rows]` without what `design` explains, scaled if asked, and with each subject's mean removed.
@@ -67,7 +72,7 @@ class CentredMatrix:
         return _are_alike(few) and _are_alike(CentredMatrix.of(self.data)._deviations())
 
     def residualize(self, scores: np.ndarray) -> np.ndarray:
-        return scores - self.design_basis @ (self.design_basis.T @ scores)
+        return without(self.design_basis, scores)
 
     def filters(self, patterns: np.ndarray) -> np.ndarray:
         """The weights on raw features that give the dot product with zero-mean `patterns`."""

@@ -17,7 +17,7 @@ from anyway_nipype.fusion.linkage import (
     link_matrices,
     unmixed,
 )
-from anyway_nipype.fusion.matching import match_components
+from anyway_nipype.fusion.matching import link_order
 from anyway_nipype.fusion.optimizer import Evaluation, Objective, minimize, pad, total, unpad
 
 CORRELATION_WEIGHTS = 0.25 ** np.arange(8)
@@ -50,9 +50,10 @@ class ParallelICA(FusionEstimator):
 
     def _unmix(self, bases: list[np.ndarray], scores: list[np.ndarray]) -> list[np.ndarray]:
         orders, icas = [*map(len, bases)], self._separate_icas(bases)
-        loadings = [part[None] for part in loadings_of(scores, [ica.unit_variance for ica in icas])]
-        places = match_components(covariance_blocks(loadings, self.degrees_of_freedom_), orders)[0]
-        icas = [ica.reordered(order[: ica.order]) for ica, order in zip(icas, places, strict=True)]
+        places = link_order(
+            loadings_of(scores, [ica.unit_variance for ica in icas]), self.degrees_of_freedom_
+        )
+        icas = [ica.reordered(order) for ica, order in zip(icas, places, strict=True)]
         terms, start = [ica.term for ica in icas], pad([ica.unmixing for ica in icas])
         covariance = covariance_blocks([part[None] for part in scores])
         correlation = correlation_objective(

@@ -8,7 +8,7 @@ from scipy import linalg, special
 
 from anyway_nipype.fusion.cohort import Cohort
 from anyway_nipype.fusion.estimator import Data, FusionEstimator, as_cohort
-from anyway_nipype.fusion.matrix import multiply_rows, orthonormal_basis
+from anyway_nipype.fusion.matrix import multiply_rows, orthonormal_basis, without
 from anyway_nipype.fusion.similarity import best_matches, row_correlations
 from anyway_nipype.validation.correlation import fisher_interval, pair_values
 from anyway_nipype.validation.folds import make_folds
@@ -58,8 +58,7 @@ def _test_loadings(fitted: FusionEstimator, training: Cohort, test: Cohort) -> t
     seen = training.matrices[0].design[training.positions(training.complete)[0]]
     unseen = linalg.null_space(seen.T @ seen, rcond=1e-12)
     own = orthonormal_basis(np.column_stack([design[:, 0], design @ unseen]))
-    stacked = np.stack(parts).transpose(2, 0, 1)
-    return stacked - stacked @ own @ own.T, len(own) - own.shape[1]
+    return without(own, np.stack(parts)).transpose(2, 0, 1), len(own) - own.shape[1]
 
 
 def _corresponding_links(model: FusionEstimator, fitted: FusionEstimator) -> np.ndarray:

@@ -10,7 +10,7 @@ from anyway_nipype.fusion.conventions import loadings_of
 from anyway_nipype.fusion.estimator import FusionEstimator
 from anyway_nipype.fusion.linkage import as_correlation, link_matrices
 from anyway_nipype.fusion.linking import Linker
-from anyway_nipype.fusion.matrix import orthonormal_basis
+from anyway_nipype.fusion.matrix import orthonormal_basis, without
 from anyway_nipype.fusion.similarity import best_matches, row_correlations, unit_rows
 from anyway_nipype.fusion.threads import one_blas_thread
 from anyway_nipype.validation.correlation import pair_matrices, pair_values
@@ -113,7 +113,7 @@ class PermutationTest:
 
     def _largest(self, shuffled: list[np.ndarray], kept: list[np.ndarray], removed: np.ndarray) -> np.ndarray:
         loadings = [part[..., columns] for part, columns in zip(shuffled, kept, strict=True)]
-        loadings = [part - removed @ (removed.T @ part) for part in loadings]
+        loadings = [without(removed, part) for part in loadings]
         if self._linker:
             return np.abs(pair_values(self._linked(self._linker.keeping(kept), loadings))).max(axis=(1, 2))
         # No unmixing can correlate two modalities more than their first canonical variates do.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from anyway_nipype.fusion.matrix import orthonormal_basis
+from anyway_nipype.fusion.matrix import orthonormal_basis, without
 from anyway_nipype.fusion.similarity import link_correlations
 from anyway_nipype.validation.correlation import fisher_interval, pair_matrices, pair_values
 
@@ -37,7 +37,7 @@ def replicate(
         return Replication(*[np.full_like(linkage, np.nan)] * 4)
     basis = orthonormal_basis(design)
     freedom = len(basis) - basis.shape[1]
-    r = link_correlations([part - basis @ (basis.T @ part) for part in loadings])
+    r = link_correlations([without(basis, part) for part in loadings])
     agreeing = pair_values(r * np.sign(linkage))
     p_values = special.stdtr(
         freedom - 1, -agreeing * np.sqrt((freedom - 1) / np.maximum(1 - agreeing**2, 1e-12))
